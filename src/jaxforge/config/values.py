@@ -1,0 +1,127 @@
+"""One reader per kind of setting. Each accepts the spellings that people use."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from jaxforge.errors import suggest
+from jaxforge.model import Python, Target
+
+
+class Invalid(Exception):
+    """The caller adds the file and the line."""
+
+
+def key_likeness(typed: str, key: str) -> float:
+    """How close two dotted keys are: by their last part, then by their table."""
+    (table, _, leaf), (home, _, valid) = typed.lower().rpartition("."), key.rpartition(".")
+    ratio = SequenceMatcher(None, leaf, valid).ratio()
+    return ratio + 0.2 * (table == home)
+
+
+def format_version(text: str, newest: int) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= newest:
+        raise Invalid(f"this jaxforge reads format {newest}, not {text}. Upgrade jaxforge.")
+    return int(text)
+
+
+def version(text: str) -> SpecifierSet:
+    if text.lower() in ("latest", "*"):
+        return SpecifierSet()
+    clauses = re.split(r"\s*,\s*|(?<=[\d*])\s+(?=[<>=!~])", text.lower().strip(","))
+    normal = []
+    for clause in clauses:
+        operator, number = re.findall(r"^([<>=!~]*)\s*(?:jax-)?v?(.*)$", clause, re.DOTALL)[0]
+        normal.append(("==" if operator in ("", "=") else operator) + re.sub(r"\.x$", ".*", number))
+    try:
+        wanted = SpecifierSet(",".join(normal))
+    except InvalidSpecifier:
+        wanted = None
+    if not wanted or any(clause.operator == "===" for clause in wanted):
+        hint = 'Did you mean "latest"? ' if not re.search(r"\d", text) else ""
+        raise Invalid(
+            f'unknown version "{text}". {hint}'
+            'Write "latest", one release such as "0.4.34", or a range such as ">=0.6,<0.11".'
+        )
+    return wanted
+
+
+def python(text: str, known: Sequence[Python]) -> Python:
+    match = re.fullmatch(
+        r"(?:c?python|py|cp)?[ =_-]*v?(\d)[._]?(\d+)(\.\d+)?(?:\.[*x])?", text.lower()
+    )
+    if not match:
+        raise Invalid(f'unknown Python "{text}". {suggest(text, map(str, known))}')
+    typed = Python(f"{match[1]}.{match[2]}")
+    if typed in known and not match[3]:
+        return typed
+    if Python(f"{typed}0") in known:
+        nearest = Python(f"{typed}0")
+    else:
+        nearest = min(known, key=lambda valid: abs(valid.minor - typed.minor))
+    raise Invalid(f'unknown Python "{text}". Did you mean "{nearest}"?')
+
+
+def target(text: str, known: Sequence[Target]) -> Target:
+    def squeeze(name: object) -> str:
+        return re.sub(r"[\s/\\_:-]", "", str(name).lower())
+
+    for valid in known:
+        # A platform alone means its CPU build.
+        if squeeze(valid) in (squeeze(text), squeeze(text) + "cpu"):
+            return valid
+    names = [str(valid) for valid in known]
+    longer = [name for name in names if squeeze(name).startswith(squeeze(text))]
+    raise Invalid(f'unknown target "{text}". {suggest(text, longer[:1] or names)}')
+
+
+def route(text: str) -> str:
+    if text.lower() == "source":
+        raise Invalid('this jaxforge cannot build from source. Use route = "wheel".')
+    if text.lower() != "wheel":
+        raise Invalid(f'unknown route "{text}". Did you mean "wheel"?')
+    return "wheel"
+
+
+def index(text: str, root: Path) -> str | None:
+    """A URL, an absolute folder, or None for pip's index."""
+    if not text:
+        return None
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        parts = None
+    if parts and parts.scheme in ("http", "https") and parts.hostname:
+        return text
+    if parts and parts.scheme == "file":
+        return unquote(parts.path)
+    if "://" in text:
+        raise Invalid("the index must be an http, https or file address, or a folder.")
+    return str(root / Path(text).expanduser())
+
+
+def conda_channel(text: str, root: Path) -> str:
+    if text.startswith((".", "/", "~")):
+        return (root / Path(text).expanduser()).resolve().as_uri()
+    return text
+
+
+def command(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(text))
+    except ValueError as error:
+        raise Invalid(f"cannot split the launcher into words: {error}.") from None
+
+
+def channel_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", text):
+        nearest = re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("._-") or "ourchannel"
+        raise Invalid(f'"{text}" cannot be part of an address. Did you mean "{nearest}"?')
+    return text

@@ -1,0 +1,46 @@
+"""Every failure that the tool expects, each with its exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class JaxforgeError(Exception):
+    """The message says what happened, where, and what to do."""
+
+    exit_code = 1
+
+
+class BuildError(JaxforgeError):
+    exit_code = 1
+
+
+class UsageError(JaxforgeError):
+    exit_code = 2
+
+
+class StaleError(JaxforgeError):
+    exit_code = 3
+
+
+class NetworkError(JaxforgeError):
+    exit_code = 4
+
+
+class IntegrityError(JaxforgeError):
+    exit_code = 5
+
+
+class MissingToolError(JaxforgeError):
+    exit_code = 6
+
+
+class UnsolvableError(JaxforgeError):
+    """No environment satisfies the request."""
+
+
+def suggest(typed: str, valid: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the nearest valid value."""
+    nearest = get_close_matches(typed.lower(), list(valid), n=1, cutoff=0)
+    return f'Did you mean "{nearest[0]}"?' if nearest else ""

@@ -1,0 +1,143 @@
+"""What was checked, on which bytes and on which host: a channel's `evidence/` folder."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+from jaxforge import records
+from jaxforge.errors import IntegrityError
+from jaxforge.model import Cell, Package
+from jaxforge.progress import Progress
+from jaxforge.system import files
+
+FORMAT = 1
+FOLDER = "evidence"
+MANIFEST = "cell.json"
+FIX = "Copy it again from where it was written, or delete it."
+
+
+class Result(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    result: Result
+    detail: str = ""
+    optional: bool = False  # the cell can be verified although this was not run
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A built cell, with all that `verify` needs on a machine that has only the channel."""
+
+    id: str
+    specs: tuple[str, ...]
+    hashes: dict[str, str]  # by path under the channel
+    cell: Cell
+    packages: tuple[Package, ...]
+
+    @property
+    def key(self) -> str:
+        return records.digest([self.id, self.specs, self.hashes])[:20]
+
+
+@dataclass(frozen=True)
+class Host:
+    platform: str
+    system: str
+    devices: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return f"{self.platform} with a device" if self.devices else self.platform
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    version: str
+    build: str
+    channel: str
+    sha256: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str
+    time: datetime
+    tool: str
+    host: Host
+    checks: tuple[Check, ...]
+    environment: tuple[Installed, ...] = ()
+
+
+def _write(path: Path, value: Manifest | Run) -> None:
+    files.write(path, json.dumps({"format": FORMAT} | records.plain(value), indent=1) + "\n")
+
+
+def save_manifest(channel: Path, manifest: Manifest) -> None:
+    _write(channel / FOLDER / manifest.key / MANIFEST, manifest)
+
+
+def save_run(channel: Path, run: Run) -> None:
+    """Under a name that no other run has, so that merging is copying."""
+    name = f"run-{run.time:%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}.json"
+    _write(channel / FOLDER / run.key / name, run)
+
+
+def manifests(channel: Path) -> list[Manifest]:
+    paths = sorted(channel.glob(f"{FOLDER}/*/{MANIFEST}"))
+    return [records.load(path, Manifest, FORMAT, FIX) for path in paths]
+
+
+def runs(channel: Path, key: str, progress: Progress) -> list[Run]:
+    """Oldest first. A run on other bytes is ignored, wherever it was copied to."""
+    found = []
+    for path in (channel / FOLDER / key).glob("run-*.json"):
+        try:
+            found.append(records.load(path, Run, FORMAT, FIX))
+        except IntegrityError as error:
+            progress.warn(str(error))
+    return sorted((run for run in found if run.key == key), key=lambda run: run.time.timestamp())
+
+
+def merge(history: Sequence[Run]) -> list[tuple[Check, Run]]:
+    """One result per check, with the run that it is from.
+
+    On each kind of host the newest real result stands, and a failure on any kind fails the check.
+    """
+    standing: dict[str, dict[str, tuple[Check, Run]]] = {}
+    for run in history:
+        for check in run.checks:
+            by_host = standing.setdefault(check.name, {})
+            earlier = by_host.get(run.host.kind)
+            if check.result != Result.NOT_RUN or not earlier or earlier[0].result == Result.NOT_RUN:
+                by_host[run.host.kind] = (check, run)
+    weight = [Result.NOT_RUN, Result.PASSED, Result.FAILED]
+    return [
+        max(by_host.values(), key=lambda e: (weight.index(e[0].result), e[1].time.timestamp()))
+        for by_host in standing.values()
+    ]
+
+
+def outstanding(checks: Iterable[Check]) -> list[Check]:
+    """What keeps a cell from being verified, failures first."""
+    checks = list(checks)
+    failed = [check for check in checks if check.result == Result.FAILED]
+    return failed + [c for c in checks if c.result == Result.NOT_RUN and not c.optional]
+
+
+def tally(checks: Iterable[Check]) -> str:
+    counts = Counter(check.result for check in checks)
+    return ", ".join(f"{counts[result]} {result}" for result in Result if counts[result])

@@ -1,0 +1,53 @@
+"""jaxforge.lock: every decision, and no address."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from jaxforge import records
+from jaxforge.errors import IntegrityError
+from jaxforge.model import Lock, Wheel, is_wheel_name
+from jaxforge.system import files
+
+FILENAME = "jaxforge.lock"
+FORMAT = 1
+HEADER = "# Written by `jaxforge lock`. Commit it; to change it, edit jaxforge.toml.\n"
+FIX = "Restore it from version control, or delete it and run `jaxforge lock`."
+
+
+def dumps(lock: Lock) -> str:
+    import tomli_w
+
+    return HEADER + tomli_w.dumps({"format": FORMAT} | records.plain(lock))
+
+
+def save(root: Path, lock: Lock) -> bool:
+    """Returns whether the file changed."""
+    return files.write(root / FILENAME, dumps(lock))
+
+
+def load(root: Path) -> Lock | None:
+    path = root / FILENAME
+    if not path.exists():
+        return None
+    lock = records.load(path, Lock, FORMAT, FIX)
+    wanted = [key for cell in lock.cells for key in cell.packages]
+    wanted += [key for package in lock.packages for key in package.pins]
+    problems = [
+        f"it refers to {key}, and does not hold it" for key in wanted if key not in lock.by_key
+    ]
+    problems += [
+        f"{wheel.filename!r} is not a wheel with a sha256"
+        for package in lock.packages
+        for wheel in package.sources
+        if not _is_sound(wheel)
+    ]
+    if problems:
+        raise IntegrityError(f"{path} is damaged: {problems[0]}. {FIX}")
+    return lock
+
+
+def _is_sound(wheel: Wheel) -> bool:
+    """Both fields become parts of paths."""
+    return is_wheel_name(wheel.filename) and bool(re.fullmatch(r"[0-9a-f]{64}", wheel.sha256))

@@ -1,0 +1,26 @@
+"""How library code reports progress. It never prints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SetDone = Callable[[int], None]
+
+
+class Progress:
+    """Says nothing; the command line overrides each method. Safe to call from threads."""
+
+    def note(self, message: str) -> None:
+        """Something finished."""
+
+    def warn(self, message: str) -> None:
+        """Something that the operator should know, though the work goes on."""
+
+    @contextmanager
+    def task(self, label: str, total_bytes: int | None = None) -> Iterator[SetDone]:
+        """Work in progress. The caller reports the bytes done so far, if it has a total."""
+        yield lambda done: None
+
+
+SILENT = Progress()

@@ -1,0 +1,43 @@
+"""A subdir's repodata.json."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jaxforge.archives import Unpacked
+from jaxforge.system import files
+
+FILENAME = "repodata.json"
+
+# Records by file name, as conda defines them.
+Records = dict[str, dict[str, Any]]
+
+
+def record(package: Unpacked) -> dict[str, Any]:
+    hashes = {"md5": package.md5, "sha256": package.sha256}
+    return package.index | hashes | {"size": package.file.stat().st_size}
+
+
+def read(subdir: Path) -> Records:
+    """Empty if the index is missing or damaged: it can be derived again."""
+    try:
+        return dict(json.loads((subdir / FILENAME).read_bytes())["packages.conda"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def write(subdir: Path, records: Records) -> None:
+    index = {
+        "info": {"subdir": subdir.name},
+        "packages": {},
+        "packages.conda": records,
+        "repodata_version": 1,
+    }
+    # Clients prefer these, and another indexer's would hide what we write.
+    for stale in [*subdir.glob(f"{FILENAME}.*"), *subdir.glob("current_repodata.json*")]:
+        stale.unlink()
+    (subdir / "repodata_shards.msgpack.zst").unlink(missing_ok=True)
+    with files.replacing(subdir / FILENAME) as partial:
+        partial.write_text(json.dumps(index, indent=1, sort_keys=True), encoding="utf-8")

@@ -1,0 +1,159 @@
+"""What jaxforge knows about JAX and conda, read from the TOML tables beside this file."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxforge import records
+from jaxforge.errors import UsageError
+from jaxforge.model import About, Layout, Python, Target
+
+FOLDER = Path(__file__).parent
+LEGACY_MANYLINUX = {"1": "2_5", "2010": "2_12", "2014": "2_17"}
+
+
+@dataclass(frozen=True)
+class Platform:
+    arch: str
+    tag_family: str
+    virtual: str
+    typical_host: dict[str, str]
+    markers: dict[str, str]
+    source: str
+    runtime: tuple[str, ...] = ()
+
+    def tag_floor(self, tag: str) -> Version | None:
+        """The glibc or macOS that a wheel's platform tag promises, if the tag is for us."""
+        tag = re.sub(
+            r"^manylinux(1|2010|2014)_", lambda old: f"manylinux_{LEGACY_MANYLINUX[old[1]]}_", tag
+        )
+        match = re.fullmatch(rf"{self.tag_family}_(\d+)_(\d+)_({self.arch}|universal2)", tag)
+        return Version(f"{match[1]}.{match[2]}") if match else None
+
+
+@dataclass(frozen=True)
+class Plugin:
+    project: str
+    extras: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    depends: tuple[str, ...] = ()
+    license_from: Literal["jaxlib"] | None = None
+    layout: Layout = field(default_factory=Layout)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The jax releases that a range of the plugin works with."""
+
+    jax: SpecifierSet
+    plugin: SpecifierSet = field(default_factory=SpecifierSet)
+
+
+@dataclass(frozen=True)
+class Device:
+    platform: str
+    detect: Literal["cuda", "metal"]
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What the checks with no GPU look at."""
+
+    versions_module: str
+    pjrt: str
+    compiles_from: Version
+    libraries: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    platforms: tuple[str, ...]
+    source: str
+    # With a rank it has its own builds of jaxlib, and plugins of jaxlib's version.
+    # Without one, its plugin is released on its own and runs on the CPU jaxlib.
+    rank: int | None = None
+    driver: str | None = None
+    ask_for: str = "jax"
+    device: Device | None = None
+    plugins: tuple[Plugin, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    toolkit: Toolkit | None = None
+
+
+@dataclass(frozen=True)
+class Bound:
+    project: str
+    versions: SpecifierSet
+    requires: dict[str, SpecifierSet]
+    source: str
+    platform: str | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    summary: str
+    license: str = "Apache-2.0"
+    homepage: str = "https://github.com/jax-ml/jax"
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Libraries:
+    system: tuple[str, ...]
+    manylinux: tuple[str, ...]
+    packages: dict[str, str]
+    glibcxx: dict[str, Version]
+    manylinux_glibcxx: dict[str, Version]
+
+
+@dataclass(frozen=True)
+class Rules:
+    pythons: tuple[Python, ...]
+    platforms: dict[str, Platform]
+    accelerators: dict[str, Accelerator]
+    names: dict[str, str]
+    bounds: tuple[Bound, ...]
+    packages: dict[str, Description]
+    libraries: Libraries
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(
+            Target(platform, name)
+            for platform in self.platforms
+            for name, accelerator in self.accelerators.items()
+            if platform in accelerator.platforms
+        )
+
+    def about(self, name: str) -> About:
+        if name not in self.packages:
+            raise UsageError(
+                f"{name} has no description. Add to {FOLDER / 'packages.toml'}:\n"
+                f'[{name}]\nsummary = "..."'
+            )
+        row = self.packages[name]
+        return About(row.summary, row.license, row.homepage)
+
+
+@cache
+def load() -> Rules:
+    def table(name: str) -> dict[str, Any]:
+        path = FOLDER / f"{name}.toml"
+        try:
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise UsageError(f"{path}: {error}. Correct that row.") from error
+
+    nested = {name: table(name) for name in ("accelerators", "names", "packages", "libraries")}
+    try:
+        return records.convert(table("platforms") | table("bounds") | nested, Rules)
+    except ValueError as error:
+        raise UsageError(f"a rule table in {FOLDER} is wrong: {error}. Correct it.") from error

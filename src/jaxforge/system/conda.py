@@ -1,0 +1,175 @@
+"""Solving and installing conda environments with py-rattler. No conda is needed."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import rattler
+import yaml
+from rattler import exceptions
+from rattler.networking.fetch_repo_data import CacheAction
+
+from jaxforge.errors import (
+    BuildError,
+    IntegrityError,
+    MissingToolError,
+    NetworkError,
+    UnsolvableError,
+    UsageError,
+)
+from jaxforge.progress import Progress
+from jaxforge.system import files, host
+from jaxforge.system.cache import Cache
+from jaxforge.system.redact import redact
+
+Record = rattler.RepoDataRecord
+
+NETWORK_FIX = "Check the network and the proxy variables, or name a mirror under [conda] channels."
+
+
+def channel_alias() -> str | None:
+    """The mirror that the user's conda puts before a channel's name, if one is set."""
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        return alias
+    for name in filter(None, (os.environ.get("CONDARC"), "~/.condarc", "/etc/conda/.condarc")):
+        try:
+            settings = yaml.safe_load(Path(name).expanduser().read_bytes())
+        except (OSError, yaml.YAMLError):
+            continue
+        if isinstance(settings, dict) and settings.get("channel_alias"):
+            return str(settings["channel_alias"])
+    return None
+
+
+def host_virtual_packages() -> dict[str, str]:
+    """Versions by name, without the GPU driver: each check says which driver it assumes."""
+    found = (package.into_generic() for package in rattler.VirtualPackage.detect())
+    versions = {package.name.normalized: str(package.version) for package in found}
+    return {name: v for name, v in versions.items() if not name.startswith(("__cuda", "__arch"))}
+
+
+class Conda:
+    """Solves against `channels`, and from cached repodata when they cannot be reached."""
+
+    def __init__(self, cache: Cache, channels: Sequence[str], progress: Progress) -> None:
+        self.cache, self._progress = cache, progress
+        alias = channel_alias()
+        try:
+            config = rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else None
+            self.channels = [rattler.Channel(name, config) for name in channels]
+        except (exceptions.InvalidChannelError, exceptions.InvalidUrlError) as error:
+            raise UsageError(
+                redact(f"not a conda channel: {error}. Check [conda] channels and channel_alias.")
+            ) from error
+        self._offline = False
+
+    @cached_property
+    def _client(self) -> rattler.Client:
+        return rattler.Client.default_client()
+
+    @cached_property
+    def _gateway(self) -> rattler.Gateway:
+        action: CacheAction = "force-cache-only" if self._offline else "cache-or-fetch"
+        return rattler.Gateway(
+            cache_dir=self.cache.conda / "repodata",
+            default_config=rattler.SourceConfig(cache_action=action),
+            client=self._client,
+        )
+
+    def solve(
+        self,
+        specs: Sequence[str],
+        platform: str,
+        virtual: Mapping[str, str],
+        ours: Path | None = None,
+    ) -> list[Record]:
+        """With conda's default, flexible priority: what a user's own solve would do."""
+        first = [rattler.Channel(ours.as_uri())] if ours else []
+        for channel in first:
+            self._gateway.clear_repodata_cache(channel)
+        generic = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in virtual.items()
+        ]
+        try:
+            return asyncio.run(
+                rattler.solve(
+                    [*first, *self.channels],
+                    [rattler.MatchSpec(spec, strict=False) for spec in specs],
+                    gateway=self._gateway,
+                    platforms=[rattler.Subdir(platform), rattler.Subdir("noarch")],
+                    virtual_packages=generic,
+                    channel_priority=rattler.ChannelPriority.Flexible,
+                )
+            )
+        except exceptions.SolverError as error:
+            raise UnsolvableError(redact(str(error).strip())) from error
+        except exceptions.GatewayError as error:
+            if self._offline:
+                raise
+            self._offline = True
+            del self._gateway
+            try:
+                records = self.solve(specs, platform, virtual, ours)
+            except (exceptions.GatewayError, UnsolvableError):
+                self._offline = False
+                del self._gateway
+                message = f"cannot read the conda channels: {error}. {NETWORK_FIX}"
+                raise NetworkError(redact(message)) from error
+            self._progress.warn("The conda channels cannot be reached; using the cached repodata.")
+            return records
+
+    def offers(self, name: str, platform: str) -> bool:
+        """Whether the channels have any package of this name. Mirrors are often partial."""
+        subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
+        return any(asyncio.run(self._gateway.query(self.channels, subdirs, [name], False)))
+
+    def install(self, records: list[Record], prefix: Path) -> None:
+        try:
+            asyncio.run(
+                rattler.install(
+                    records,
+                    prefix,
+                    cache_dir=self.cache.conda / "pkgs",
+                    client=self._client,
+                    show_progress=False,
+                )
+            )
+        except exceptions.InstallerError as error:
+            text = redact(str(error))
+            if "hash mismatch" in text.lower():
+                raise IntegrityError(
+                    f"{text}. The channel's file differs from its index."
+                ) from error
+            if "failed to fetch" in text:
+                raise NetworkError(f"{text}. {NETWORK_FIX}") from error
+            raise BuildError(f"cannot install into {prefix}: {text}") from error
+
+    def provision(self, specs: Sequence[str]) -> Path:
+        """An environment that holds these programs, made on first use."""
+        platform = host.conda_platform()
+        identity = "\n".join([platform, *sorted(specs), *(c.base_url for c in self.channels)])
+        prefix = self.cache.tool(hashlib.sha256(identity.encode()).hexdigest()[:12])
+        # An environment holds its own path, so one that was moved is made again.
+        ready = prefix / ".ready"
+        with files.locked(prefix.with_suffix(".lock"), self._progress):
+            if not ready.is_file() or ready.read_bytes() != bytes(prefix):
+                shutil.rmtree(prefix, ignore_errors=True)
+                with self._progress.task(f"Installing {', '.join(specs)}"):
+                    try:
+                        self.install(self.solve(specs, platform, host_virtual_packages()), prefix)
+                    except UnsolvableError as error:
+                        raise MissingToolError(
+                            f"cannot install {', '.join(specs)}: {error}\n"
+                            "Add a channel that has it to [conda] channels."
+                        ) from error
+                files.write(ready, bytes(prefix))
+        return prefix

@@ -1,0 +1,161 @@
+"""HTTP with bounded retries: whole responses, byte ranges, and resumable downloads."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from jaxforge import __version__
+from jaxforge.errors import NetworkError
+from jaxforge.progress import SetDone
+from jaxforge.system.redact import redact
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+TIMEOUT = (15, 120)
+ATTEMPTS = 4
+
+
+class NoRanges(Exception):
+    """The server does not serve parts of a file."""
+
+
+def _unreachable(url: str, error: BaseException) -> NetworkError:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return NetworkError(
+        redact(
+            f"cannot read {url.partition('?')[0]}: {error}. Check the network, the proxy "
+            "variables and SSL_CERT_FILE, or name a mirror under [upstream] index."
+        )
+    )
+
+
+class Http:
+    """Honours the proxy variables, .netrc and SSL_CERT_FILE."""
+
+    def __init__(self, base: str, certificates: str | None = None) -> None:
+        parts = urlsplit(base)
+        host = parts.netloc.rpartition("@")[2]
+        # The password is kept apart, so that no address that is shown or cached holds it.
+        self.base = parts._replace(netloc=host).geturl()
+        self._origin = (parts.scheme, host)
+        self._auth = (
+            (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        )
+        self._verify: str | bool = os.environ.get("SSL_CERT_FILE") or certificates or True
+        self.cancelled = threading.Event()
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = f"jaxforge/{__version__}"
+        retry = Retry(
+            total=ATTEMPTS - 1,
+            backoff_factor=0.25,
+            status_forcelist=(429, 500, 502, 503, 504),
+            raise_on_status=False,
+            retry_after_max=60,
+        )
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+
+    def get(
+        self,
+        url: str,
+        headers: dict[str, str] | None = None,
+        *,
+        stream: bool = False,
+        allow: tuple[int, ...] = (),
+    ) -> requests.Response:
+        """A successful response, or one with a status in `allow`."""
+        auth = self._auth if urlsplit(url)[:2] == self._origin else None
+        try:
+            response = self._session.get(
+                url, headers=headers, auth=auth, stream=stream, timeout=TIMEOUT, verify=self._verify
+            )
+        except OSError as error:
+            raise _unreachable(url, error) from error
+        if response.ok or response.status_code in allow:
+            return response
+        response.close()
+        fix = (
+            "Put the index's user and password in .netrc."
+            if response.status_code in (401, 403)
+            else "Check [upstream] index, or try again later."
+        )
+        status = f"{response.status_code} {response.reason}"
+        raise NetworkError(redact(f"{url.partition('?')[0]} answered {status}. {fix}"))
+
+    def size(self, url: str) -> int | None:
+        """The file's length, if the server gives ranges of it."""
+        headers = {"Range": "bytes=0-0", "Accept-Encoding": "identity"}
+        with self.get(url, headers, stream=True, allow=(416, 501)) as response:
+            total = response.headers.get("Content-Range", "").rpartition("/")[2]
+        return int(total) if total.isdecimal() else None
+
+    def download(self, url: str, partial: Path, set_done: SetDone) -> None:
+        """Complete `partial`, carrying on from whatever it already holds."""
+        failures = 0
+        while True:
+            have = partial.stat().st_size if partial.exists() else 0
+            headers = {"Accept-Encoding": "identity"} | (
+                {"Range": f"bytes={have}-"} if have else {}
+            )
+            with self.get(url, headers, stream=True, allow=(416,)) as response:
+                if response.status_code == 416:  # nothing is left to send
+                    return
+                resumed = response.status_code == 206
+                try:
+                    with partial.open("ab" if resumed else "wb") as file:
+                        for chunk in response.iter_content(1 << 16):
+                            if self.cancelled.is_set():
+                                raise KeyboardInterrupt
+                            file.write(chunk)
+                            set_done(file.tell())
+                    return
+                except requests.RequestException as error:
+                    # An attempt that got further than any before it is not held against the server.
+                    failures += not (resumed and partial.stat().st_size > have)
+                    if failures == ATTEMPTS:
+                        raise _unreachable(url, error) from error
+
+
+class RemoteFile(io.RawIOBase):
+    """A seekable file read by range requests, so that zipfile can open a wheel in place."""
+
+    def __init__(self, http: Http, url: str, size: int) -> None:
+        self._http, self._url, self._size, self._position = http, url, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(0, (0, self._position, self._size)[whence] + offset)
+        return self._position
+
+    def readinto(self, buffer: Buffer) -> int:
+        view = memoryview(buffer)
+        end = min(self._size, self._position + len(view))
+        if end <= self._position:
+            return 0
+        headers = {"Range": f"bytes={self._position}-{end - 1}", "Accept-Encoding": "identity"}
+        with self._http.get(self._url, headers, stream=True, allow=(416, 501)) as response:
+            if response.status_code != 206:
+                raise NoRanges
+            try:
+                data = response.content[: end - self._position]
+            except requests.RequestException as error:
+                raise NoRanges from error
+        view[: len(data)] = data
+        self._position += len(data)
+        return len(data)
