@@ -1,0 +1,74 @@
+"""What a wheel or a conda package says that it needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.metadata import parse_email
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from jaxforge.archives import Unpacked
+from jaxforge.model import spec_name
+from jaxforge.rules import Rules
+
+
+@dataclass(frozen=True)
+class Promises:
+    project: str
+    version: str
+    is_wheel: bool
+    platform: str | None  # None where the platform table has no row for it
+    pure: bool = False
+    tag: str | None = None
+    tag_floor: Version | None = None
+    # Lower bounds by conda name. Version 0 stands for none.
+    depends: dict[str, Version] = field(default_factory=dict)
+
+
+def of_wheel(file: Path, folder: Path, rules: Rules) -> Promises:
+    project, version, *_, platforms = file.stem.split("-")
+    platform, tag, floor = _lowest_tag(platforms.split("."), rules)
+    requirements = [
+        canonicalize_name(re.split(r"[^\w.-]", line, maxsplit=1)[0])
+        for metadata in folder.glob("*.dist-info/METADATA")
+        for line in parse_email(metadata.read_bytes())[0].get("requires_dist", [])
+    ]
+    depends = {rules.names[name]: Version("0") for name in requirements if name in rules.names}
+    return Promises(
+        canonicalize_name(project), version, True, platform, platforms == "any", tag, floor, depends
+    )
+
+
+def of_conda(package: Unpacked, rules: Rules) -> Promises:
+    index = package.index
+    project, tags = index["name"], []
+    for wheel in package.folder.glob("lib/python*/site-packages/*.dist-info/WHEEL"):
+        project = canonicalize_name(wheel.parent.name.partition("-")[0])
+        tags += re.findall(r"^Tag: .*-(\S+)", wheel.read_text(errors="replace"), re.MULTILINE)
+    _, tag, floor = _lowest_tag(tags, rules)
+    depends: dict[str, Version] = {}
+    for spec in index.get("depends", []):
+        lower = re.search(r"(?:>=?|==)(\d+(?:\.\d+)*)", spec)
+        bound = Version(lower[1] if lower else "0")
+        depends[spec_name(spec)] = max(bound, depends.get(spec_name(spec), bound))
+    subdir = index.get("subdir")
+    platform = subdir if subdir in rules.platforms else None
+    return Promises(
+        project, index["version"], False, platform, subdir == "noarch", tag, floor, depends
+    )
+
+
+def _lowest_tag(
+    tags: Iterable[str], rules: Rules
+) -> tuple[str, str, Version] | tuple[None, None, None]:
+    known = [
+        (name, tag, floor)
+        for tag in tags
+        for name, platform in rules.platforms.items()
+        if (floor := platform.tag_floor(tag))
+    ]
+    return min(known, key=lambda entry: entry[2]) if known else (None, None, None)

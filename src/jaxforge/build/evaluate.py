@@ -1,0 +1,85 @@
+"""The recipe as rattler-build evaluates it for one variant file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rattler_build
+import yaml
+
+from jaxforge.errors import BuildError
+from jaxforge.model import Python
+
+
+@dataclass(frozen=True)
+class Output:
+    recipe: Path
+    variant_file: Path
+    platform: str
+    python: Python
+    python_spec: str
+    # A recipe of this output alone: no context, no conditions, and exact pins written out.
+    document: dict[str, Any]
+
+    @property
+    def dist(self) -> str:
+        package = self.document["package"]
+        return f"{package['name']}-{package['version']}-{self.document['build']['string']}"
+
+    @property
+    def sources(self) -> dict[Path, str]:
+        """Hashes by path."""
+        folder = self.recipe.parent
+        return {folder / source["path"]: source["sha256"] for source in self.document["source"]}
+
+
+def variants(recipe: Path, variant_file: Path) -> dict[str, rattler_build.RenderedVariant]:
+    """By name-version-build."""
+    settings = yaml.safe_load(variant_file.read_bytes())
+    (platform,) = settings["target_platform"]
+    platforms = rattler_build.PlatformConfig(target_platform=platform, host_platform=platform)
+    try:
+        rendered = rattler_build.Stage0Recipe.from_file(recipe).render(
+            rattler_build.VariantConfig(settings), rattler_build.RenderConfig(platform=platforms)
+        )
+    except rattler_build.RattlerBuildError as error:
+        raise BuildError(f"rattler-build cannot evaluate {recipe}: {error}") from error
+    return {
+        f"{v.recipe.package.name}-{v.recipe.package.version}-{v.recipe.build.string}": v
+        for v in rendered
+    }
+
+
+def evaluate(recipe: Path, variant_file: Path) -> dict[str, Output]:
+    """By name-version-build."""
+    return {
+        dist: Output(
+            recipe=recipe,
+            variant_file=variant_file,
+            platform=variant.variant["target_platform"],
+            python=Python(variant.variant["python"].partition(".*")[0]),
+            python_spec=f"python {variant.variant['python']}",
+            document=_standalone(variant),
+        )
+        for dist, variant in variants(recipe, variant_file).items()
+    }
+
+
+def _standalone(variant: rattler_build.RenderedVariant) -> dict[str, Any]:
+    """Nothing in it may depend on the recipe's other cells, not even an order."""
+
+    def spec(requirement: str | dict[str, Any]) -> str:
+        if isinstance(requirement, str):
+            return requirement
+        pin = variant.pin_subpackages[requirement["pin_subpackage"]["name"]]
+        return f"{pin.name} =={pin.version} {pin.build_string}"
+
+    document = variant.recipe.to_dict()
+    del document["context"]
+    document["build"].pop("skip", None)
+    document["requirements"] = {
+        kind: sorted(map(spec, specs)) for kind, specs in document["requirements"].items()
+    }
+    return document

@@ -1,0 +1,89 @@
+"""A channel in a folder. A package enters whole, and before the index names it."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jaxforge import repodata
+from jaxforge.archives import Unpacked
+from jaxforge.model import Package
+from jaxforge.progress import Progress
+from jaxforge.system import files
+
+
+class FolderChannel:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._records: dict[str, repodata.Records] = {}
+
+    def records(self, platform: str) -> repodata.Records:
+        if platform not in self._records:
+            self._records[platform] = repodata.read(self.root / platform)
+        return self._records[platform]
+
+    def sha256(self, package: Package) -> str | None:
+        """None unless the package is here and is the file that the index describes."""
+        path = self.root / package.path
+        records = self.records(package.platform)
+        return str(records[path.name]["sha256"]) if _is_intact(path, records) else None
+
+    @contextmanager
+    def writing(self, progress: Progress) -> Iterator[None]:
+        with files.locked(self.root / ".lock", progress):
+            self._records.clear()
+            for subdir in self.root.glob("*/"):
+                files.sweep_partials(subdir)
+            # Clients refuse a channel without it.
+            if not (self.root / "noarch" / repodata.FILENAME).exists():
+                repodata.write(self.root / "noarch", {})
+            yield
+
+    def admit(self, package: Package, built: Unpacked) -> None:
+        """Call it inside `writing`."""
+        path = self.root / package.path
+        records = self.records(package.platform)
+        if records.pop(path.name, None):
+            self._index(package.platform)
+        # A copy, unlike a move, takes the mode that the umask asks for.
+        with files.replacing(path) as partial:
+            shutil.copyfile(built.file, partial)
+        self._index(package.platform, {path.name: repodata.record(built)})
+
+    def evict_rivals(self, package: Package) -> list[str]:
+        """Remove the builds that a solver could take in its place. Call it inside `writing`.
+
+        They are left by a lock that was reverted or deleted, so that numbers were used again.
+        """
+        records = self.records(package.platform)
+        rivals = [
+            name
+            for name, record in records.items()
+            if name.startswith(f"{package.name}-{package.version}-{package.build_prefix}_h")
+            and record["build"] != package.build
+            and package.number <= record["build_number"] < 1000 * (package.rank + 1)
+        ]
+        for name in rivals:
+            del records[name]
+            self._index(package.platform)
+            (self.root / package.platform / name).unlink(missing_ok=True)
+        return rivals
+
+    def _index(self, platform: str, added: repodata.Records | None = None) -> None:
+        """A new index vouches for every file in it, so one that has changed is left out."""
+        subdir, records = self.root / platform, self.records(platform)
+        for name in [name for name in records if not _is_intact(subdir / name, records)]:
+            del records[name]
+        records.update(added or {})
+        repodata.write(subdir, records)
+
+
+def _is_intact(path: Path, records: repodata.Records) -> bool:
+    record = records.get(path.name)
+    if not record or not path.is_file() or path.stat().st_size != record["size"]:
+        return False
+    # Only a file that was touched after it was indexed is hashed again.
+    touched = path.stat().st_ctime_ns > path.with_name(repodata.FILENAME).stat().st_mtime_ns
+    return not touched or bool(files.sha256(path) == record["sha256"])

@@ -1,0 +1,169 @@
+"""Which wheels fill a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxforge.model import Facts, Listed, Metadata, exact_version
+from jaxforge.plan.runtime import Runtime
+from jaxforge.rules import Accelerator, Pair
+
+Releases = dict[str, dict[Version, list[Listed]]]
+
+
+class NeedsMetadata(Exception):
+    """Planning stops here until these wheels' metadata is among the facts."""
+
+    def __init__(self, files: Iterable[Listed]) -> None:
+        self.files = tuple(dict.fromkeys(files))
+
+
+class Unfit(Exception):
+    """Why a release cannot fill a cell."""
+
+
+@dataclass(frozen=True)
+class Chosen:
+    version: Version
+    metadata: Metadata
+
+
+@dataclass(frozen=True)
+class Choice:
+    jax: Chosen
+    jaxlib: Chosen
+    plugins: tuple[Chosen, ...]
+    pair: Pair
+
+
+def releases_of(facts: Facts) -> Releases:
+    """Each project's wheels by version, newest first."""
+    releases: Releases = {}
+    for project, listing in facts.listings.items():
+        by_version = releases[project] = {}
+        for file in sorted(listing, key=lambda file: file.version, reverse=True):
+            by_version.setdefault(file.version, []).append(file)
+    return releases
+
+
+def jaxlib_range(runtime: Runtime, jax: Metadata) -> SpecifierSet | None:
+    """Old releases declare jaxlib only under the `cpu` extra."""
+    declared = runtime.requirements(jax).get("jaxlib")
+    return declared if declared is not None else runtime.requirements(jax, ["cpu"]).get("jaxlib")
+
+
+def nearest_first(versions: Iterable[Version], to: Version) -> list[Version]:
+    """By the number of releases between them; the older of two that are equally far."""
+    ordered = sorted({*versions, to})
+    return sorted(versions, key=lambda v: (abs(ordered.index(v) - ordered.index(to)), v))
+
+
+def _within(version: Version, allowed: SpecifierSet) -> bool:
+    return allowed.contains(version, prereleases=True)
+
+
+@dataclass(frozen=True)
+class Chooser:
+    facts: Facts
+    releases: Releases
+    runtime: Runtime
+    accelerator: Accelerator
+
+    def newest(self, wanted: SpecifierSet) -> Choice:
+        """The newest wanted release that this cell can run. Raises `Unfit` for a gap."""
+        exact = exact_version(wanted)
+        versions = [v for v in self.releases["jax"] if _within(v, wanted)]
+        reasons = []
+        for version in versions:
+            try:
+                return self._release(version, exact)
+            except Unfit as reason:
+                reasons.append(str(reason))
+        if not wanted:
+            raise Unfit(f"no release fits; the newest does not, because {reasons[0]}")
+        for version in nearest_first(self.releases["jax"].keys() - set(versions), versions[0]):
+            try:
+                self._release(version, None)
+            except Unfit:
+                continue
+            raise Unfit(f"{reasons[0]}; the nearest version that works is {version}")
+        raise Unfit(f"{reasons[0]}; no other version works either")
+
+    def _release(self, version: Version, exact: Version | None) -> Choice:
+        pairs = self.accelerator.pairs or (Pair(SpecifierSet()),)
+        jax_file = self._file("jax", version, exact)
+        pair = next((pair for pair in pairs if _within(version, pair.jax)), None)
+        if pair is None:
+            ranges = " or ".join(str(pair.jax) for pair in pairs)
+            raise Unfit(f"{self.accelerator.ask_for} works with jax {ranges}, not {version}")
+        # Ruled out by the listings alone where that is possible, so that a gap reads few wheels.
+        self._companions(SpecifierSet(f"<={version.public}"), pair, exact)
+
+        (jax,) = self._read([jax_file])
+        allowed = jaxlib_range(self.runtime, jax.metadata)
+        if allowed is None:
+            raise Unfit(f"jax {version} does not say which jaxlib it needs")
+        jaxlib, *plugins = self._read(self._companions(allowed, pair, exact))
+        choice = Choice(jax, jaxlib, tuple(plugins), pair)
+
+        ours = {each.metadata.wheel.project: each.version for each in (jax, jaxlib, *plugins)}
+        for each in (jaxlib, *plugins):
+            for name, needed in self.runtime.requirements(each.metadata).items():
+                if name in ours and not _within(ours[name], needed):
+                    raise Unfit(f"{each.metadata.wheel.filename} needs {name}{needed}")
+        return choice
+
+    def _companions(self, allowed: SpecifierSet, pair: Pair, exact: Version | None) -> list[Listed]:
+        """The newest jaxlib within `allowed` that has its plugins, then those plugins."""
+        lockstep = self.accelerator.rank is not None
+        allowed = allowed if lockstep else allowed & pair.jax
+        reasons = []
+        for version in (v for v in self.releases["jaxlib"] if _within(v, allowed)):
+            try:
+                return [self._file("jaxlib", version, exact)] + [
+                    self._file(plugin.project, version, exact)
+                    if lockstep
+                    else self._newest_file(plugin.project, pair.plugin)
+                    for plugin in self.accelerator.plugins
+                ]
+            except Unfit as reason:
+                reasons.append(reason)
+        raise reasons[0] if reasons else Unfit(f"the index has no jaxlib {allowed}")
+
+    def _newest_file(self, project: str, allowed: SpecifierSet) -> Listed:
+        for version in (v for v in self.releases[project] if _within(v, allowed)):
+            try:
+                return self._file(project, version, None)
+            except Unfit:
+                continue
+        raise Unfit(f"the index has no {project} {allowed} for {self._where}")
+
+    def _file(self, project: str, version: Version, exact: Version | None) -> Listed:
+        files = self.releases[project].get(version, [])
+        if exact not in (version, Version(version.public)):
+            if version.is_prerelease:
+                raise Unfit(f"{project} {version} is a pre-release")
+            if files and all(file.yanked for file in files):
+                raise Unfit(f"{project} {version} is yanked")
+            files = [file for file in files if not file.yanked]
+        file = self.runtime.best(files)
+        if file is None:
+            raise Unfit(f"{project} {version} has no wheel for {self._where}")
+        known = self.facts.metadata.get(file.filename)
+        for requires_python in (file.requires_python, known.requires_python if known else None):
+            if not self.runtime.accepts(requires_python):
+                raise Unfit(f"{project} {version} needs Python {requires_python}")
+        return file
+
+    def _read(self, files: list[Listed]) -> list[Chosen]:
+        if unread := [file for file in files if file.filename not in self.facts.metadata]:
+            raise NeedsMetadata(unread)
+        return [Chosen(file.version, self.facts.metadata[file.filename]) for file in files]
+
+    @property
+    def _where(self) -> str:
+        return f"Python {self.runtime.python} on {self.runtime.name}"

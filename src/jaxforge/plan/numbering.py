@@ -1,0 +1,35 @@
+"""Digests and revisions: a package's name changes exactly when its inputs do."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jaxforge import records
+from jaxforge.errors import UsageError
+from jaxforge.model import Lock, Package, Revision
+
+DIGEST_LENGTH = 10
+
+
+def seal(draft: Lock, previous: Lock | None, staging: str) -> Lock:
+    """Number the packages of `draft`, which lists each after the siblings that it pins."""
+    history = dict(previous.retired) if previous else {}
+    history |= {
+        p.key: Revision(p.digest, p.revision) for p in (previous.packages if previous else ())
+    }
+
+    sealed: dict[str, Package] = {}
+    for package in draft.packages:
+        pinned = tuple(sealed[key].dist for key in package.pins)
+        inputs = replace(package, digest="", revision=0, pins=pinned)
+        digest = records.digest([inputs, staging])[:DIGEST_LENGTH]
+        last = history.pop(package.key, Revision(digest, 0))
+        revision = last.revision + (digest != last.digest)
+        if revision >= 1000:
+            raise UsageError(
+                f"{package.key} has changed 1000 times, and a higher build number would change "
+                "its rank. Move to another jax version, or to a new channel with a new lock."
+            )
+        sealed[package.key] = replace(package, digest=digest, revision=revision)
+    retired = dict(sorted(history.items()))
+    return replace(draft, staging=staging, packages=tuple(sealed.values()), retired=retired)

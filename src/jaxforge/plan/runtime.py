@@ -1,0 +1,96 @@
+"""A platform and a Python, as wheel tags and environment markers see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from jaxforge.errors import UsageError
+from jaxforge.model import Listed, Metadata, Python
+from jaxforge.rules import Platform
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    platform: Platform
+    python: Python
+
+    @property
+    def newest_patch(self) -> str:
+        """A solver takes the newest patch release, so markers are evaluated for that."""
+        return f"{self.python}.999"
+
+    @cached_property
+    def _abis(self) -> list[tuple[str, str]]:
+        """Interpreter and ABI tags that run here, best first."""
+        version, cpython = self.python.release, f"cp{self.python.digits}"
+        found = [
+            *tags.cpython_tags(version, abis=[cpython], platforms=["any"]),
+            *tags.compatible_tags(version, interpreter=cpython, platforms=["any"]),
+        ]
+        return [(tag.interpreter, tag.abi) for tag in found]
+
+    def floor(self, filename: str) -> Version | None:
+        """The lowest glibc or macOS that the wheel's tags promise. None for a pure wheel."""
+        floors = (
+            self.platform.tag_floor(tag.platform) for tag in parse_wheel_filename(filename)[3]
+        )
+        return min(filter(None, floors), default=None)
+
+    def best(self, files: Iterable[Listed]) -> Listed | None:
+        """Of one release's wheels, the one that runs here and on the oldest systems."""
+        ranked = [
+            (self.floor(file.filename) or Version("0"), self._abis.index(abi), file)
+            for file in sorted(files, key=_newest_build, reverse=True)
+            for tag in file.tags
+            if (abi := (tag.interpreter, tag.abi)) in self._abis
+            and (tag.platform == "any" or self.platform.tag_floor(tag.platform))
+        ]
+        return min(ranked, key=lambda entry: entry[:2])[2] if ranked else None
+
+    def accepts(self, requires_python: SpecifierSet | None) -> bool:
+        return requires_python is None or requires_python.contains(self.newest_patch)
+
+    def requirements(
+        self, metadata: Metadata, extras: Iterable[str] = ()
+    ) -> dict[str, SpecifierSet]:
+        """By normalised name, with markers evaluated for this runtime and not for the host."""
+        environment = self.platform.markers | {
+            "platform_machine": self.platform.arch,
+            "platform_release": "",
+            "platform_version": "",
+            "implementation_name": "cpython",
+            "implementation_version": self.newest_patch,
+            "platform_python_implementation": "CPython",
+            "python_version": str(self.python),
+            "python_full_version": self.newest_patch,
+        }
+
+        def applies(requirement: Requirement) -> bool:
+            return requirement.marker is None or any(
+                requirement.marker.evaluate(environment | {"extra": extra})
+                for extra in ("", *extras)
+            )
+
+        merged: dict[str, SpecifierSet] = {}
+        for requirement in filter(applies, metadata.requires):
+            if requirement.url or requirement.extras:
+                raise UsageError(
+                    f'{metadata.wheel.filename} requires "{requirement}", and conda has neither '
+                    "extras nor addresses. Pin another jax version."
+                )
+            name = canonicalize_name(requirement.name)
+            merged[name] = merged.get(name, SpecifierSet()) & requirement.specifier
+        return merged
+
+
+def _newest_build(file: Listed) -> tuple[tuple[()] | tuple[int, str], str]:
+    return parse_wheel_filename(file.filename)[2], file.filename

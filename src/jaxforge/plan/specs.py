@@ -1,0 +1,43 @@
+"""PEP 440 specifiers as conda version specs."""
+
+from __future__ import annotations
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from jaxforge.errors import UsageError
+
+
+def conda_spec(name: str, specifiers: SpecifierSet) -> str:
+    """`name` with the tightest bound on each side, lower first."""
+    # Each bound is a version and whether it is strict.
+    lower: list[tuple[Version, bool]] = []
+    upper: list[tuple[Version, bool]] = []
+    others: set[str] = set()
+    for clause in sorted(specifiers, key=str):
+        operator, text = clause.operator, clause.version
+        if operator == "===":
+            raise UsageError(f'conda cannot express "{name}{clause}". Pin another jax version.')
+        if text.endswith(".*"):
+            others.add(f"{operator.replace('==', '')}{Version(text[:-2])}.*")
+            continue
+        version = Version(text)
+        if operator == "!=":
+            others.add(f"!={version}")
+        if operator in (">", ">=", "==", "~="):
+            lower.append((version, operator == ">"))
+        if operator in ("<", "<=", "=="):
+            upper.append((version, operator == "<"))
+        if operator == "~=":
+            *head, last = version.release[:-1]
+            following = ".".join(map(str, [*head, last + 1]))
+            upper.append((Version(f"{version.epoch}!{following}"), True))
+
+    low = max(lower, default=None)
+    high = min(upper, key=lambda bound: (bound[0], not bound[1]), default=None)
+    if low and low == high and not low[1]:
+        clauses = [f"=={low[0]}"]
+    else:
+        clauses = [f"{'>' if low[1] else '>='}{low[0]}"] if low else []
+        clauses += [f"{'<' if high[1] else '<='}{high[0]}"] if high else []
+    return f"{name} {','.join([*clauses, *sorted(others)])}".strip()

@@ -1,0 +1,108 @@
+"""A PEP 503 or PEP 691 index."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import re
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import parse_wheel_filename
+from pypi_simple import (
+    ACCEPT_JSON_PREFERRED,
+    DistributionPackage,
+    ProjectPage,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+
+from jaxforge import records
+from jaxforge.errors import IntegrityError, NetworkError
+from jaxforge.model import Listed, is_wheel_name
+from jaxforge.progress import Progress, SetDone
+from jaxforge.system import files
+from jaxforge.system.cache import Cache
+from jaxforge.system.http import Http, NoRanges, RemoteFile
+from jaxforge.system.redact import redact
+from jaxforge.upstream.index import read_metadata
+
+
+class SimpleIndex:
+    def __init__(self, url: str, certificates: str | None, cache: Cache, progress: Progress):
+        self._http = Http(url.rstrip("/") + "/", certificates)
+        self._cache, self._progress = cache, progress
+        self._listings: dict[str, tuple[Listed, ...]] = {}
+        self.from_cache = False
+
+    def listing(self, project: str) -> tuple[Listed, ...]:
+        if project not in self._listings:
+            url = f"{self._http.base}{project}/"
+            saved = self._cache.listing(hashlib.sha256(url.encode()).hexdigest())
+            try:
+                listing = self._request(url, project)
+                files.write(saved, json.dumps(records.plain(listing)))
+            except NetworkError as error:
+                try:
+                    listing = records.convert(json.loads(saved.read_bytes()), tuple[Listed, ...])
+                except (OSError, ValueError):
+                    raise error from None
+                self.from_cache = True
+                self._progress.warn(f"Using the cached listing of {project}, because: {error}")
+            self._listings[project] = listing
+        return self._listings[project]
+
+    def _request(self, url: str, project: str) -> tuple[Listed, ...]:
+        response = self._http.get(url, {"Accept": ACCEPT_JSON_PREFERRED}, allow=(404,))
+        if not response.ok:
+            return ()
+        try:
+            page = ProjectPage.from_response(response, project)
+        except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
+            raise NetworkError(
+                redact(f"{url} is not a page of a package index. Check [upstream] index.")
+            ) from error
+        return tuple(
+            _listed(file)
+            for file in page.packages
+            if is_wheel_name(file.filename) and parse_wheel_filename(file.filename)[0] == project
+        )
+
+    def peek_metadata(self, file: Listed) -> bytes | None:
+        if file.has_metadata:
+            # Mirrors often announce this file and do not serve it.
+            response = self._http.get(f"{file.location}.metadata", allow=(403, 404))
+            if response.ok:
+                return response.content
+        size = file.size or self._http.size(file.location)
+        if not size:
+            return None
+        try:
+            remote = io.BufferedReader(RemoteFile(self._http, file.location, size), 1 << 16)
+            return read_metadata(remote, file.filename)
+        except (NoRanges, IntegrityError):
+            return None
+
+    def download(self, file: Listed, partial: Path, set_done: SetDone) -> None:
+        self._http.download(file.location, partial, set_done)
+
+    def cancel(self) -> None:
+        self._http.cancelled.set()
+
+
+def _listed(file: DistributionPackage) -> Listed:
+    try:
+        requires_python = SpecifierSet(file.requires_python or "")
+    except InvalidSpecifier:
+        requires_python = None  # the wheel's own metadata is read in any case
+    sha256 = file.digests.get("sha256", "").lower()
+    return Listed(
+        filename=file.filename,
+        location=file.url,
+        sha256=sha256 if re.fullmatch(r"[0-9a-f]{64}", sha256) else None,
+        size=file.size,
+        requires_python=requires_python,
+        yanked=file.is_yanked,
+        has_metadata=bool(file.has_metadata),
+    )

@@ -1,0 +1,122 @@
+"""Wheels and their metadata, by way of a cache keyed by hash."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from packaging.metadata import parse_email
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from jaxforge.errors import IntegrityError, StaleError
+from jaxforge.model import Listed, Metadata, Wheel
+from jaxforge.progress import Progress
+from jaxforge.system import files
+from jaxforge.system.cache import Cache
+from jaxforge.upstream.index import Index, read_metadata
+
+PARALLEL = 6
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def is_cached(wheel: Wheel, cache: Cache) -> bool:
+    path = cache.wheel(wheel.sha256)
+    return path.is_file() and files.sha256(path) == wheel.sha256
+
+
+class Upstream:
+    def __init__(self, index: Index, cache: Cache, progress: Progress) -> None:
+        self.index, self._cache, self._progress = index, cache, progress
+
+    def listings(self, projects: Iterable[str]) -> dict[str, tuple[Listed, ...]]:
+        return self._each(self.index.listing, projects)
+
+    def metadata(self, wanted: Iterable[Listed]) -> dict[str, Metadata]:
+        return {file.filename: found for file, found in self._each(self._metadata, wanted).items()}
+
+    def fetch(self, wheels: Iterable[Wheel]) -> None:
+        """Put these into the cache. The index only says where each is; the lock gives its hash."""
+        wheels = list(wheels)
+        listings = self.listings({wheel.project for wheel in wheels})
+        listed = {file.filename: file for listing in listings.values() for file in listing}
+        for wheel in wheels:
+            if wheel.filename not in listed:
+                raise StaleError(
+                    f"the index does not list {wheel.filename}. "
+                    "Run `jaxforge lock`, or name an index that has it under [upstream] index."
+                )
+        self._each(lambda wheel: self._download(listed[wheel.filename], wheel.sha256), wheels)
+
+    def _each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R]:
+        with ThreadPoolExecutor(PARALLEL) as pool:
+            futures = {item: pool.submit(work, item) for item in dict.fromkeys(items)}
+            try:
+                return {item: future.result() for item, future in futures.items()}
+            except BaseException:
+                self.index.cancel()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _metadata(self, file: Listed) -> Metadata:
+        sha256 = file.sha256 or self._download_unhashed(file)
+        wheel, saved = Wheel(file.filename, sha256), self._cache.metadata(sha256)
+        if saved.is_file():
+            return _parse(wheel, saved.read_bytes())
+        text = None if self._cache.wheel(sha256).is_file() else self.index.peek_metadata(file)
+        if text is None:
+            text = read_metadata(self._download(file, sha256), file.filename)
+        metadata = _parse(wheel, text)
+        files.write(saved, text)
+        return metadata
+
+    def _download_unhashed(self, file: Listed) -> str:
+        if Path(file.location).is_file():
+            return files.sha256(Path(file.location))
+        with self._cache.scratch() as folder:
+            with self._progress.task(file.filename, file.size) as set_done:
+                self.index.download(file, folder / "wheel", set_done)
+            sha256 = files.sha256(folder / "wheel")
+            files.link_or_copy(folder / "wheel", self._cache.wheel(sha256))
+        return sha256
+
+    def _download(self, file: Listed, sha256: str) -> Path:
+        path = self._cache.wheel(sha256)
+        partial = path.with_suffix(".part")
+        with files.locked(path.with_suffix(".lock"), self._progress):
+            if is_cached(Wheel(file.filename, sha256), self._cache):
+                return path
+            if path.exists():
+                self._progress.warn(f"The cached {file.filename} is damaged; fetching it again.")
+            # If a resumed file is wrong, the fault may be in its old part: start over, once.
+            for _ in range(2 if partial.exists() else 1):
+                with self._progress.task(file.filename, file.size) as set_done:
+                    self.index.download(file, partial, set_done)
+                actual = files.sha256(partial)
+                if actual == sha256:
+                    partial.replace(path)
+                    self._progress.note(f"Fetched {file.filename}")
+                    return path
+                partial.unlink()
+        raise IntegrityError(
+            f"{file.filename} has sha256 {actual}, and should have {sha256}. The index's copy is "
+            "truncated or was replaced. Try another mirror; if you replaced it, "
+            "run `jaxforge lock`."
+        )
+
+
+def _parse(wheel: Wheel, text: bytes) -> Metadata:
+    fields, unparsed = parse_email(text)
+    try:
+        if "name" not in fields or {"requires-dist", "requires-python"} & unparsed.keys():
+            raise ValueError("its fields cannot be read")
+        requires = tuple(Requirement(line) for line in fields.get("requires_dist", []))
+        return Metadata(wheel, requires, SpecifierSet(fields.get("requires_python", "")))
+    except ValueError as error:
+        raise IntegrityError(
+            f"{wheel.filename} has unsound metadata: {error}. Pin another version."
+        ) from error

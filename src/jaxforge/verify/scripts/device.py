@@ -1,0 +1,89 @@
+"""Compute on a GPU, and compare with NumPy.
+
+Arguments: how to detect a device, and JAX's name for its platform. Prints one JSON object
+per finished step. Devices are counted without JAX, so a broken plugin fails instead of
+looking like a machine with no GPU.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import platform
+import subprocess
+import sys
+from typing import Any
+
+
+def cuda_devices() -> list[str]:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return []
+    count, device, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    names = []
+    for ordinal in range(count.value):
+        driver.cuDeviceGet(ctypes.byref(device), ordinal)
+        driver.cuDeviceGetName(name, len(name), device)
+        names.append(name.value.decode())
+    return names
+
+
+def metal_devices() -> list[str]:
+    """Every Apple chip has a GPU, but a virtual machine, as on hosted CI, cannot use it."""
+
+    def sysctl(name: str) -> str:
+        command = ["/usr/sbin/sysctl", "-n", name]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+    if platform.system() != "Darwin" or sysctl("kern.hv_vmm_present") == "1":
+        return []
+    return [sysctl("machdep.cpu.brand_string")]
+
+
+def report(**facts: object) -> None:
+    print("\njaxforge:", json.dumps(facts), flush=True)
+
+
+def compute(expected_platform: str) -> None:
+    # Only float32 and these operations: Metal lacks the others, and aborts on some.
+    import jax
+    import jax.numpy as jnp
+    import numpy as np
+
+    devices = jax.devices(expected_platform)
+
+    def agree(what: str, actual: Any, expected: Any) -> None:
+        if any(d.platform == "cpu" or d not in devices for d in actual.devices()):
+            sys.exit(f"{what} ran on {actual.devices()}, not on {expected_platform}")
+        np.testing.assert_allclose(np.asarray(actual), expected, 2e-3, 2e-3, err_msg=what)
+
+    a, b = np.random.default_rng(0).standard_normal((2, 64, 64)).astype("float32")
+    agree("matmul", jax.jit(jnp.matmul)(a, b), a @ b)
+    kernel = b[:3, :3]
+    convolved = jax.lax.conv(a[None, None], kernel[None, None], (1, 1), "VALID")
+    windows = np.lib.stride_tricks.sliding_window_view(a, kernel.shape)
+    agree("convolution", convolved, (windows * kernel).sum((2, 3))[None, None])
+    gradient = jax.grad(lambda x: jnp.sum(jnp.sin(x) * x))(a)
+    agree("grad", gradient, np.cos(a) * a + np.sin(a))
+    report(passed="device")
+
+    if len(devices) > 1:
+        shards = np.arange(len(devices) * 8, dtype="float32").reshape(-1, 8)
+        summed = jax.pmap(lambda x: jax.lax.psum(x, "gpus"), axis_name="gpus")(shards)
+        agree("psum", summed, np.broadcast_to(shards.sum(0), shards.shape))
+        report(passed="multi-device")
+
+
+def main() -> None:
+    detect, expected_platform = sys.argv[1:]
+    names = {"cuda": cuda_devices, "metal": metal_devices}[detect]()
+    report(devices=names)
+    if names:
+        compute(expected_platform)
+
+
+if __name__ == "__main__":
+    main()
