@@ -1,0 +1,16 @@
+"""Runs the tests, after setting up .venv if need be. Arguments go to pytest."""
+
+import os
+import runpy
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    root = Path(__file__).resolve().parents[1]
+    runner = runpy.run_path(str(root / "build-locally.py"))
+    runner["set_up"](root / "scripts" / "requirements.txt")
+    os.chdir(root)
+    python = str(runner["PYTHON"])
+    os.execv(
+        python, [python, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *sys.argv[1:]]
+    )

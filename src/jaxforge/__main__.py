@@ -1,0 +1,3 @@
+from jaxforge.cli.main import run
+
+run()

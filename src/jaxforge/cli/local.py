@@ -1,0 +1,72 @@
+"""build-locally.py, once its .venv exists. The first argument is the feedstock."""
+
+from __future__ import annotations
+
+import glob
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxforge.build import BUILDERS, require_known
+from jaxforge.cli import matrix
+from jaxforge.cli.process import Parser, finish
+from jaxforge.cli.terminal import Terminal
+from jaxforge.system.cache import Cache
+from jaxforge.workflows import building, local, locking
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.status import State, install_command, status
+
+
+def parser() -> Parser:
+    top = Parser(prog="python build-locally.py", description="Builds and verifies JAX packages.")
+    add = top.add_argument
+    add("cell", metavar="CELL", nargs="?", help="default: this platform, CPU, the newest Python")
+    add("--filter", action="append", default=[], metavar="GLOB", help="the cells whose id matches")
+    add("--all", action="store_true", help="every cell")
+    add("--list", action="store_true", help="print the cells' ids, and build nothing")
+    add("--builder", default="fast", metavar="NAME", help=" or ".join(BUILDERS))
+    add("--force", action="store_true", help="build what is already built too")
+    add("--no-verify", action="store_true", help="build only")
+    add("--debug", action="store_true", help="keep work folders, show tracebacks")
+    add("--output-id", metavar="NAME", help="build only this output, and what it pins")
+    return top
+
+
+def main(root: Path, argv: Sequence[str]) -> int:
+    args = parser().parse_args(argv)
+    require_known(args.builder)
+    feedstock = Feedstock(root, Terminal(), Cache.default(keep_scratch=args.debug))
+    note = feedstock.progress.note
+    lock = locking.bring_up_to_date(feedstock)
+    globs = [*filter(None, [args.cell]), *args.filter]
+    cells = local.choose(lock, globs, args.all or args.list)
+    if args.list:
+        for cell in cells:
+            print(cell.id + (f"  (gap: {cell.gap})" if cell.gap else ""))
+        return 0
+
+    if args.debug:
+        note(f"Work folders stay in {feedstock.cache.root / 'scratch'}")
+    only = [glob.escape(cell.id) for cell in cells]
+    result = building.build(
+        feedstock, only, builder=args.builder, output=args.output_id, force=args.force
+    )
+    note(f"Built {len(result.built) or 'nothing'}; {len(result.kept)} already there.")
+    statuses = status(feedstock, only)
+    if not args.no_verify and (built := [each.cell.id for each in statuses if each.manifest]):
+        from jaxforge.workflows.verifying import verify
+
+        verify(feedstock, built)
+        statuses = status(feedstock, only)
+    print(f"\n{matrix.as_text(statuses)}")
+
+    usable = {each.cell: each for each in statuses if each.state in (State.VERIFIED, State.BUILT)}
+    if usable:
+        cell = local.likeliest(list(usable))
+        caveat = "" if usable[cell].state == State.VERIFIED else ", which is not verified"
+        print(f"\nTo install {cell.id}{caveat}:\n{install_command(feedstock, cell)}")
+    return int(any(each.state == State.FAILED for each in statuses))
+
+
+if __name__ == "__main__":
+    finish(lambda: main(Path(sys.argv[1]), sys.argv[2:]))

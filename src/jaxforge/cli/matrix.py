@@ -1,0 +1,77 @@
+"""The cells as a table, and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from jaxforge import evidence
+from jaxforge.evidence import Result
+from jaxforge.model import CPU
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.status import CellStatus, State, install_command
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_text(statuses: Sequence[CellStatus]) -> str:
+    rows = [("CELL", "JAX", "STATE", "CHECKS", "NOTE")]
+    failures = []
+    for each in statuses:
+        checks = evidence.tally(check for check, _ in each.results) or "-"
+        rows.append((each.cell.id, str(each.cell.jax or "-"), _state(each), checks, _note(each)))
+        failures += [
+            f"\n{each.cell.id}: {check.name} failed on {run.host.kind}\n"
+            + textwrap.indent(check.detail, "    ")
+            for check, run in each.results
+            if check.result == Result.FAILED
+        ]
+    return "\n".join([table(rows), *failures])
+
+
+def _state(each: CellStatus) -> str:
+    if each.state != State.VERIFIED or each.cell.accelerator == CPU:
+        return each.state
+    return "verified on device" if each.device == Result.PASSED else "verified, no device"
+
+
+def _note(each: CellStatus) -> str:
+    on_device = (run.host.devices for check, run in each.results if check.name == "device")
+    note = each.reason or ", ".join(dict.fromkeys(next(on_device, ())))
+    return note.partition("\n")[0]
+
+
+def as_json(feedstock: Feedstock, statuses: Sequence[CellStatus]) -> dict[str, object]:
+    return {"cells": [_cell(feedstock, each) for each in statuses]}
+
+
+def _cell(feedstock: Feedstock, each: CellStatus) -> dict[str, object]:
+    cell = each.cell
+    return {
+        "id": cell.id,
+        "platform": cell.platform,
+        "accelerator": cell.accelerator,
+        "python": str(cell.python),
+        "jax": str(cell.jax) if cell.jax else None,
+        "state": each.state,
+        "reason": each.reason,
+        "device": each.device or Result.NOT_RUN,
+        "waived": False,
+        "packages": [package.path for package in each.packages],
+        "install": install_command(feedstock, cell) if each.manifest else None,
+        "evidence": f"{evidence.FOLDER}/{each.manifest.key}" if each.manifest else None,
+        "checks": [
+            {
+                "name": check.name,
+                "result": check.result,
+                "detail": check.detail,
+                "host": run.host.platform,
+                "devices": run.host.devices,
+                "time": run.time.isoformat(timespec="seconds"),
+            }
+            for check, run in each.results
+        ],
+    }

@@ -1,0 +1,68 @@
+"""Progress on stderr: bars on a terminal, and plain lines in a log."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from jaxforge.progress import Progress, SetDone
+
+if TYPE_CHECKING:
+    import rich.progress
+
+
+class Terminal(Progress):
+    def __init__(self) -> None:
+        self._bars: rich.progress.Progress | None = None
+        self._mutex = threading.RLock()
+
+    def note(self, message: str) -> None:
+        with self._mutex:
+            if self._bars:
+                self._bars.console.out(message, highlight=False)
+            else:
+                print(message, file=sys.stderr, flush=True)
+
+    def warn(self, message: str) -> None:
+        self.note(f"warning: {message}")
+
+    @contextmanager
+    def task(self, label: str, total_bytes: int | None = None) -> Iterator[SetDone]:
+        if not sys.stderr.isatty():
+            yield lambda done: None
+            return
+        with self._mutex:
+            bars = self._bars = self._bars or _start_bars()
+            task = bars.add_task(label, total=total_bytes, amount="")
+
+        def set_done(done: int) -> None:
+            of = f" of {total_bytes / 1e6:.1f}" if total_bytes else ""
+            bars.update(task, completed=done, amount=f"{done / 1e6:.1f}{of} MB")
+
+        try:
+            yield set_done
+        finally:
+            with self._mutex:
+                bars.remove_task(task)
+                if not bars.tasks:
+                    bars.stop()
+                    self._bars = None
+
+
+def _start_bars() -> rich.progress.Progress:
+    from rich import console, progress
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.TextColumn("{task.fields[amount]}"),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bars.start()
+    return bars

@@ -1,0 +1,151 @@
+"""One function per verb: call the workflow, and put its result into words and into JSON."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+
+from jaxforge import config, evidence
+from jaxforge.cli import matrix
+from jaxforge.errors import StaleError, UsageError
+from jaxforge.workflows.feedstock import Feedstock
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    json: dict[str, object]
+    exit_code: int = 0
+
+
+def init(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.init import init
+
+    root = feedstock.root / args.dir
+    written = init(root, args.upgrade, args.dry_run)
+    lines = [f"{'Would write' if args.dry_run else 'Wrote'} {root / name}" for name in written]
+    return Reply(
+        "\n".join([*lines, f"Next: python {root / 'build-locally.py'}"]), {"files": written}
+    )
+
+
+def lock(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.locking import lock
+
+    locked = lock(feedstock, args.dry_run)
+    cells = locked.lock.cells
+    rows = [(cell.id, f"gap: {cell.gap}" if cell.gap else f"jax {cell.jax}") for cell in cells]
+    wrote = "would change" if args.dry_run else "written; next: `jaxforge render`"
+    outcome = wrote if locked.changed else "unchanged"
+    summary = (
+        f"{len(cells)} cells, {sum(bool(cell.gap) for cell in cells)} gaps, "
+        f"{len(locked.lock.packages)} packages. jaxforge.lock {outcome}."
+    )
+    return Reply(
+        f"{matrix.table(rows)}\n{summary}",
+        {
+            "changed": locked.changed,
+            "from_cache": locked.from_cache,
+            "cells": [{"id": c.id, "jax": c.jax and str(c.jax), "reason": c.gap} for c in cells],
+        },
+    )
+
+
+def render(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.locking import render, stale_message
+
+    changed = render(feedstock, args.check or args.dry_run)
+    if args.check and changed:
+        return Reply(stale_message(changed), {"changed": changed}, StaleError.exit_code)
+    lines = [f"{'Would change' if args.dry_run else 'Changed'} {name}" for name in changed]
+    return Reply("\n".join(lines) or "The rendered files are current.", {"changed": changed})
+
+
+def fetch(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.building import fetch
+
+    result = fetch(feedstock, args.only, args.dry_run)
+    downloaded = [wheel.filename for wheel in result.downloaded]
+    cached = [wheel.filename for wheel in result.cached]
+    text = _summary("fetch", "Fetched", downloaded, len(cached), args.dry_run)
+    return Reply(text, {"downloaded": downloaded, "cached": cached})
+
+
+def build(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.building import build
+
+    result = build(
+        feedstock, args.only, builder=args.builder, force=args.force, dry_run=args.dry_run
+    )
+    built = [package.path for package in result.built]
+    kept = [package.path for package in result.kept]
+    return Reply(
+        _summary("build", "Built", built, len(kept), args.dry_run), {"built": built, "kept": kept}
+    )
+
+
+def _summary(verb: str, past: str, done: list[str], present: int, dry_run: bool) -> str:
+    if dry_run and done:
+        return "\n".join(f"Would {verb} {name}" for name in done)
+    return f"{past} {len(done) or 'nothing'}; {present} already there."
+
+
+def verify(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.config import values
+    from jaxforge.workflows.status import State
+    from jaxforge.workflows.verifying import verify
+
+    try:
+        launcher = None if args.launcher is None else values.command(args.launcher)
+    except values.Invalid as error:
+        raise UsageError(str(error)) from None
+    feedstock = _with_channel(feedstock, args)
+    statuses = verify(feedstock, args.only, launcher)
+    failed = any(each.state == State.FAILED for each in statuses)
+    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses), int(failed))
+
+
+def status(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.status import status
+
+    feedstock = _with_channel(feedstock, args)
+    statuses = status(feedstock, args.only)
+    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses))
+
+
+def _with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
+    """The folder itself may be a copy of the channel, or hold one and nothing else."""
+    root = feedstock.root
+    if args.channel:
+        return replace(feedstock, channel_copy=root / args.channel)
+    if not (root / config.FILENAME).exists():
+        for folder in (root, feedstock.artifacts):
+            if (folder / evidence.FOLDER).is_dir():
+                return replace(feedstock, channel_copy=folder)
+    return feedstock
+
+
+def audit(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge import records
+    from jaxforge.workflows.verifying import audit
+
+    report = audit(feedstock, feedstock.root / args.file)
+    requires = {name: str(version) for name, version in report.requires.items()}
+    needs = requires | ({"libstdcxx": str(report.libstdcxx)} if report.libstdcxx else {})
+    arches = ", ".join(sorted({binary.arch for binary in report.binaries}))
+    lines = [f"{len(report.binaries)} binaries" + (f" for {arches}" if arches else "")]
+    lines += [f"needs {name} >={version}" for name, version in needs.items()]
+    lines += [
+        f"{'error' if finding.error else 'warning'} {finding.id}: {finding.cause}.\n{finding.fix}"
+        for finding in report.findings
+    ] or ["No findings."]
+    return Reply(
+        "\n".join(lines),
+        {
+            "requires": requires,
+            "libstdcxx": needs.get("libstdcxx"),
+            "findings": records.plain(report.findings),
+            "binaries": records.plain(report.binaries),
+        },
+        int(bool(report.errors)),
+    )

@@ -1,0 +1,81 @@
+"""`verify` and `audit`: checks on built packages, and the evidence that they leave."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from jaxforge import __version__, archives, evidence
+from jaxforge.audit import Audit, audit_conda, audit_wheel
+from jaxforge.errors import IntegrityError, UsageError
+from jaxforge.evidence import Check, Host, Manifest, Result, Run
+from jaxforge.model import Package, is_wheel_name
+from jaxforge.system import host
+from jaxforge.verify import Verifier, contents
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.status import CellStatus, State, status
+
+
+def verify(
+    feedstock: Feedstock, only: Sequence[str] = (), launcher: Sequence[str] | None = None
+) -> list[CellStatus]:
+    """Checks the selected cells that are built, and returns where all of them now stand."""
+    before = status(feedstock, only)
+    for damaged in (each for each in before if each.state == State.PLANNED and each.reason):
+        raise IntegrityError(f"{damaged.reason}. Run `jaxforge build` to build it again.")
+    manifests = [each.manifest for each in before if each.manifest]
+    if not manifests:
+        raise UsageError("none of these cells is built. Run `jaxforge build` first.")
+
+    channel, progress = feedstock.artifacts, feedstock.progress
+    launcher = feedstock.config.launcher if launcher is None else launcher
+    verifier = Verifier(feedstock.conda, feedstock.rules, channel, launcher, progress)
+    static: dict[Package, list[Check]] = {}
+    for manifest in manifests:
+        for package in (package for package in manifest.packages if package not in static):
+            with progress.task(f"{manifest.id}: reading {package.label}"):
+                static[package] = _static_checks(feedstock, manifest, package)
+        verdicts = verifier.run(manifest)
+        checks = (*(c for package in manifest.packages for c in static[package]), *verdicts.checks)
+        this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
+        now = datetime.now(UTC)
+        evidence.save_manifest(channel, manifest)
+        evidence.save_run(
+            channel, Run(manifest.key, now, __version__, this_host, checks, verdicts.environment)
+        )
+        progress.note(f"Checked {manifest.id}: {evidence.tally(checks)}")
+    return status(feedstock, only)
+
+
+def _static_checks(feedstock: Feedstock, manifest: Manifest, package: Package) -> list[Check]:
+    with feedstock.cache.scratch() as folder:
+        unpacked = archives.unpack_conda(feedstock.artifacts / package.path, folder)
+        if unpacked.sha256 != manifest.hashes[package.path]:
+            raise IntegrityError(
+                f"{package.path} is not the file that was indexed. Run `jaxforge build --force`."
+            )
+        checks = [contents.check(package, {p.key: p for p in manifest.packages}, unpacked)]
+        report = audit_conda(unpacked, feedstock.rules)
+    if report.binaries:
+        needs = "".join(f", need {name} {floor}" for name, floor in report.requires.items())
+        lines = [f"{len(report.binaries)} binaries{needs}"]
+        lines += [f"{finding.id}: {finding.cause}" for finding in report.findings]
+        result = Result.FAILED if report.errors else Result.PASSED
+        checks.append(Check(f"audit:{package.label}", result, "\n".join(lines)))
+    return checks
+
+
+def audit(feedstock: Feedstock, file: Path) -> Audit:
+    """Of any wheel or conda package. The feedstock needs no config."""
+    if not file.is_file():
+        raise UsageError(f"{file} is not a file. Name a .whl, .conda or .tar.bz2 file.")
+    with feedstock.cache.scratch() as folder:
+        if is_wheel_name(file.name):
+            archives.unpack_wheel(file, folder)
+            return audit_wheel(file, folder, feedstock.rules)
+        if file.name.endswith((".conda", ".tar.bz2")):
+            return audit_conda(archives.unpack_conda(file, folder), feedstock.rules)
+    raise UsageError(
+        f"{file.name} is not named as a wheel or a conda package. Give it its original name."
+    )
