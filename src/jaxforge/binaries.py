@@ -56,7 +56,6 @@ def _damaged(name: str, error: Exception) -> IntegrityError:
 
 
 def _read_elf(file: IO[bytes], name: str) -> Binary:
-    from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile
     from elftools.elf.gnuversions import GNUVerNeedSection
@@ -81,7 +80,7 @@ def _read_elf(file: IO[bytes], name: str) -> Binary:
                         floors[match[1]] = max(
                             Version(match[2]), floors.get(match[1], Version("0"))
                         )
-    except (ELFError, ValueError, OverflowError) as error:
+    except Exception as error:  # a damaged file makes the parser fail in many ways
         raise _damaged(name, error) from error
     arch = ELF_ARCHES.get(elf["e_machine"], str(elf["e_machine"]))
     # With no such header, the x86 loader assumes that the stack must be executable.
@@ -96,7 +95,7 @@ def _read_macho(path: Path, file: IO[bytes], name: str) -> list[Binary]:
     try:
         headers = MachO(str(path), allow_unknown_load_commands=True).headers
         return [_read_slice(header, file, name) for header in headers]
-    except (ValueError, OSError, struct.error) as error:
+    except Exception as error:
         raise _damaged(name, error) from error
 
 

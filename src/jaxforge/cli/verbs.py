@@ -85,8 +85,8 @@ def build(feedstock: Feedstock, args: Namespace) -> Reply:
 
 
 def _summary(verb: str, past: str, done: list[str], present: int, dry_run: bool) -> str:
-    if dry_run and done:
-        return "\n".join(f"Would {verb} {name}" for name in done)
+    if dry_run:
+        return "\n".join(f"Would {verb} {name}" for name in done or ["nothing"])
     return f"{past} {len(done) or 'nothing'}; {present} already there."
 
 

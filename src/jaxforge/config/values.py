@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from os.path import expanduser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -104,12 +105,12 @@ def index(text: str, root: Path) -> str | None:
         return unquote(parts.path)
     if "://" in text:
         raise Invalid("the index must be an http, https or file address, or a folder.")
-    return str(root / Path(text).expanduser())
+    return str(root / expanduser(text))
 
 
 def conda_channel(text: str, root: Path) -> str:
     if text.startswith((".", "/", "~")):
-        return (root / Path(text).expanduser()).resolve().as_uri()
+        return (root / expanduser(text)).resolve().as_uri()
     return text
 
 

@@ -19,7 +19,7 @@ def coordinates(cell: Cell, axes: tuple[str, ...] = AXES) -> tuple[str, ...]:
 
 
 def deciding_axes(values: Mapping[Cell, Hashable], always: tuple[str, ...]) -> tuple[str, ...]:
-    """`always`, and the fewest more axes that decide the value. A version is the likeliest cause."""
+    """`always`, and the fewest more axes that decide the value. A version is the likely cause."""
     preferred = ("target_platform", "accelerator", "jax_version", "py")
     for count in range(len(AXES)):
         for more in combinations(preferred, count):

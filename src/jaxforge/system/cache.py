@@ -18,7 +18,7 @@ class Cache:
     @classmethod
     def default(cls, keep_scratch: bool = False) -> Cache:
         if moved := os.environ.get("JAXFORGE_CACHE"):
-            return cls(Path(moved).expanduser().resolve(), keep_scratch)
+            return cls(Path(os.path.expanduser(moved)).resolve(), keep_scratch)
         from platformdirs import user_cache_path
 
         return cls(user_cache_path("jaxforge").resolve(), keep_scratch)

@@ -49,7 +49,8 @@ def channel_alias() -> str | None:
 
 def host_virtual_packages() -> dict[str, str]:
     """Versions by name, without the GPU driver: each check says which driver it assumes."""
-    found = (package.into_generic() for package in rattler.VirtualPackage.detect())
+    detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+    found = (package.into_generic() for package in detected)
     versions = {package.name.normalized: str(package.version) for package in found}
     return {name: v for name, v in versions.items() if not name.startswith(("__cuda", "__arch"))}
 

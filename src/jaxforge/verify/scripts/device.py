@@ -58,7 +58,11 @@ def compute(expected_platform: str) -> None:
     def agree(what: str, actual: Any, expected: Any) -> None:
         if any(d.platform == "cpu" or d not in devices for d in actual.devices()):
             sys.exit(f"{what} ran on {actual.devices()}, not on {expected_platform}")
-        np.testing.assert_allclose(np.asarray(actual), expected, 2e-3, 2e-3, err_msg=what)
+        actual = np.asarray(actual)
+        if actual.shape != expected.shape:
+            sys.exit(f"{what} has shape {actual.shape}, where NumPy gives {expected.shape}")
+        if not np.allclose(actual, expected, rtol=2e-3, atol=2e-3):
+            sys.exit(f"{what} differs from NumPy by {np.abs(actual - expected).max():.3g}")
 
     a, b = np.random.default_rng(0).standard_normal((2, 64, 64)).astype("float32")
     agree("matmul", jax.jit(jnp.matmul)(a, b), a @ b)
