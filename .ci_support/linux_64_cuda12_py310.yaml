@@ -1,0 +1,9 @@
+# Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
+accelerator:
+  - cuda12
+jax_version:
+  - 0.6.2
+python:
+  - 3.10.* *_cpython
+target_platform:
+  - linux-64

@@ -1,0 +1,9 @@
+# Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
+accelerator:
+  - metal
+jax_version:
+  - 0.5.0
+python:
+  - 3.10.* *_cpython
+target_platform:
+  - osx-arm64
