@@ -1,0 +1,45 @@
+import shutil
+import sys
+
+from jaxforge import scaffold
+from tests.support import wheels
+from tests.support.feedstock import REPOSITORY, run
+
+
+def test_the_repositorys_runner_is_the_one_that_init_hands_out():
+    assert (REPOSITORY / scaffold.RUNNER).read_bytes() == scaffold.tool_files()[scaffold.RUNNER]
+
+
+def test_a_new_feedstock_builds_by_itself_and_upgrades_by_itself(stock, no_network):
+    own_config = (stock.root / "jaxforge.toml").read_bytes()
+    (stock.root / "jaxforge.toml").unlink()
+    (stock.root / ".gitignore").write_text("mine")
+    stock.run("init", ".")
+    assert (stock.root / ".gitignore").read_text().splitlines()[:2] == ["mine", "/.venv/"]
+    (stock.root / "jaxforge.toml").write_bytes(own_config)
+    wheels.release(stock.index)
+
+    runner = [sys.executable, stock.root / "build-locally.py"]
+    offline = stock.env | no_network | {"PIP_RETRIES": "0", "PIP_NO_CACHE_DIR": "1"}
+    assert "cannot reach its index" in run(runner, offline, code=4).stderr
+    assert "0.5.0  verified" in run(runner, stock.env).stdout
+    assert "Installing" not in run([*runner, "--list"], offline).stderr
+
+    assert "--upgrade" in stock.run("init", ".", code=2).stderr
+    (wheel,) = stock.root.glob(".jaxforge/*.whl")
+    shutil.move(wheel, wheel.with_name("jaxforge-0.0.1-py3-none-any.whl"))
+    run([stock.root / ".venv/bin/jaxforge", "init", "--upgrade", stock.root])
+    assert list(stock.root.glob(".jaxforge/*.whl")) == [wheel]
+    assert wheel.read_bytes() == scaffold.tool_files()[f".jaxforge/{wheel.name}"]
+    assert (stock.root / "jaxforge.toml").read_bytes() == own_config
+
+
+def test_the_runner_leaves_somebody_elses_venv_alone(cold):
+    cold.run("init", "new")
+    (cold.root / "new/.venv").mkdir()
+    (cold.root / "new/.venv/precious").touch()
+    assert (
+        "not made by this"
+        in run([sys.executable, cold.root / "new/build-locally.py"], code=2).stderr
+    )
+    assert (cold.root / "new/.venv/precious").exists()

@@ -1,0 +1,88 @@
+import atexit
+import os
+import socket
+import sys
+
+import pytest
+from hypothesis import settings
+
+from jaxforge.progress import SILENT
+from jaxforge.system.cache import Cache
+from jaxforge.system.conda import Conda
+from tests.support import channels
+from tests.support.clients import Client
+from tests.support.feedstock import Stock
+from tests.support.index_server import IndexServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--real-cuda", action="store_true", help="also test the real CUDA packages")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "real_cuda" in item.keywords and not config.getoption("--real-cuda"):
+            item.add_marker(pytest.mark.skip(reason="not run: needs --real-cuda"))
+
+
+def pytest_sessionfinish(exitstatus):
+    # py-rattler's threads can crash the interpreter as it shuts down, which would lose the status.
+    atexit.register(lambda: (sys.stdout.flush(), os._exit(int(exitstatus))))
+
+
+@pytest.fixture(scope="session")
+def cache():
+    """Kept between runs and apart from the user's: Pythons and NumPy are downloaded once."""
+    return Cache.default().root / "tests"
+
+
+@pytest.fixture
+def stock(tmp_path, cache):
+    return Stock(tmp_path / "feed stöck", cache)
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """With a cache of its own, which is empty."""
+    return Stock(tmp_path / "cold", tmp_path / "cache")
+
+
+@pytest.fixture
+def server(cold):
+    server = IndexServer(cold.index)
+    cold.configure(index=server.url)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def no_network():
+    """Variables that send every request to a proxy on loopback which refuses it."""
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+        names = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+        yield dict.fromkeys(names, proxy) | {"no_proxy": "", "NO_PROXY": ""}
+
+
+@pytest.fixture(scope="session")
+def conda(cache):
+    return Conda(Cache(cache), ["conda-forge"], SILENT)
+
+
+@pytest.fixture(scope="session")
+def cuda_toolkit(tmp_path_factory):
+    return channels.cuda_toolkit(tmp_path_factory.mktemp("toolkit"))
+
+
+@pytest.fixture(scope="session")
+def clients(conda, cache):
+    return [Client(conda.provision([n]) / "bin" / n, cache) for n in ("conda", "micromamba")]
+
+
+@pytest.fixture(params=[0, 1], ids=["conda", "micromamba"])
+def client(request, clients):
+    return clients[request.param]

@@ -1,0 +1,54 @@
+"""Conda channels of stand-ins, for packages that are huge or that a mirror may lack."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+import rattler_build
+from rattler.index import index_fs
+
+from tests.support import native
+
+
+def stand_in(channel, name, version, platform="linux-64", build="0", files=None, **metadata):
+    with tempfile.TemporaryDirectory() as folder:
+        for path, content in (files or {}).items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(content)
+            Path(folder, path).chmod(0o755)
+        rattler_build.assemble_package(
+            name, version, platform, build, channel / platform, files_dir=folder, **metadata
+        )
+
+
+def index(channel):
+    async def run():
+        await index_fs(channel, write_zst=False, write_shards=False)
+
+    (channel / "noarch").mkdir(parents=True, exist_ok=True)
+    asyncio.run(run())
+    return channel
+
+
+def cuda_library(version):
+    return native.elf(f"int version(void) {{ return {version}; }}")
+
+
+def cuda_toolkit(channel):
+    tool = b"#!/bin/sh\necho V12.9.1\n"
+    compiler = {"bin/ptxas": tool, "bin/nvlink": tool, "nvvm/libdevice/libdevice.10.bc": b"bc"}
+    stand_in(channel, "cuda-version", "12.9")
+    stand_in(channel, "cuda-nvcc-tools", "12.9.1", files=compiler)
+    stand_in(channel, "cudnn", "9.5.0", files={"lib/libcudnn.so.9": cuda_library(90500)})
+    stand_in(channel, "nccl", "2.20", files={"lib/libnccl.so.2": cuda_library(22000)})
+    return index(channel)
+
+
+def mac_dependencies(channel):
+    for python in ("3.9", "3.12"):
+        stand_in(channel, "python", f"{python}.1", "osx-arm64")
+        stand_in(channel, "python_abi", python, "osx-arm64", f"0_cp{python.replace('.', '')}")
+    versions = {"numpy": "2.0", "scipy": "1.13", "ml_dtypes": "0.5", "six": "1.16", "wheel": "0.45"}
+    for name, version in (versions | {"pip": "25"}).items():
+        stand_in(channel, name, version, "osx-arm64")
+    return index(channel)

@@ -1,0 +1,78 @@
+import hashlib
+import json
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.support import wheels
+from tests.support.feedstock import Stock, contents
+
+
+def assert_whole(stock):
+    """Every package opens, and the index names only files that are there, with their hashes."""
+    packages = stock.packages()
+    assert all("info/index.json" in contents(stock.channel / path) for path in packages)
+    for index in stock.channel.glob("*/repodata.json"):
+        for name, record in json.loads(index.read_text())["packages.conda"].items():
+            data = packages[f"{index.parent.name}/{name}"]
+            assert hashlib.sha256(data).hexdigest() == record["sha256"]
+
+
+def prepared(stock):
+    wheels.jax(stock.index)
+    wheels.jaxlib(stock.index, files={"jaxlib/bulk": random.Random(0).randbytes(20_000_000)})
+    stock.run("lock")
+    stock.run("render")
+    return stock
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_build_leaves_no_partial_package_and_the_next_carries_on(stock, cache, stop):
+    reference = prepared(Stock(stock.root.with_name("reference"), cache))
+    reference.run("build")
+    prepared(stock)
+    # Before the first package, as a package is copied in, and between packages.
+    for sign in ("noarch/repodata.json", "linux-64/.*.partial", "linux-64/*.conda"):
+        process = subprocess.Popen(stock.command("build"), env=stock.env, stderr=subprocess.PIPE)
+        while process.poll() is None and not any(stock.channel.glob(sign)):
+            time.sleep(0.001)
+        process.send_signal(stop)
+        assert b"Traceback" not in process.communicate()[1]
+        assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+        assert_whole(stock)
+    stock.run("build")
+    assert stock.packages() == reference.packages()
+    assert not list(stock.root.rglob("*.partial"))
+
+
+def test_two_builds_at_once_build_each_package_once(stock):
+    command = prepared(stock).command("build", "--json")
+    both = [subprocess.Popen(command, env=stock.env, stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted(len(json.loads(each.communicate()[0])["built"]) for each in both) == [0, 3]
+    assert_whole(stock)
+
+
+def test_a_package_that_changed_on_disk_is_not_trusted_and_is_built_again(stock):
+    wheels.release(stock.index)
+    stock.build()
+    before = stock.packages()
+    path = next(iter(before))
+    (stock.channel / path).write_bytes(before[path][::-1])
+    assert stock.json("status")["cells"][0]["state"] == "planned"
+    assert path in stock.run("verify", code=5).stderr
+    assert stock.json("build")["built"] == [path]
+    assert stock.packages() == before
+    assert {(stock.channel / path).stat().st_mode & 0o044 for path in before} == {0o044}
+
+
+def test_builds_from_a_deleted_lock_cannot_tie_with_the_new_ones(stock):
+    wheels.release(stock.index)
+    stock.build()
+    (stock.root / "jaxforge.lock").unlink()
+    wheels.jaxlib(stock.index, files={"jaxlib/more.py": ""})
+    stock.build()
+    assert set(stock.packages()) == set(stock.json("status")["cells"][0]["packages"])
+    assert_whole(stock)

@@ -1,0 +1,40 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from jaxforge import evidence
+from jaxforge.evidence import Check, Host, Result, Run
+from jaxforge.progress import SILENT
+
+LOGIN, GPU = Host("linux-64", "a"), Host("linux-64", "b", ("H100",))
+
+
+def run(day, host, result, key="k"):
+    time = datetime(2026, 1, day, tzinfo=UTC)
+    return Run(key, time, "0", host, (Check("smoke", Result(result)),))
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        ([(LOGIN, "failed"), (LOGIN, "passed")], "passed"),
+        ([(LOGIN, "passed"), (LOGIN, "failed")], "failed"),
+        ([(LOGIN, "passed"), (LOGIN, "not run")], "passed"),
+        ([(LOGIN, "failed"), (LOGIN, "not run")], "failed"),
+        ([(GPU, "passed"), (LOGIN, "not run")], "passed"),
+        ([(GPU, "failed"), (LOGIN, "passed")], "failed"),
+        ([(GPU, "failed"), (LOGIN, "passed"), (GPU, "passed")], "passed"),
+    ],
+)
+def test_the_newest_real_result_on_each_kind_of_host_stands(tmp_path, history, expected):
+    for day, (host, result) in reversed(list(enumerate(history, 1))):
+        evidence.save_run(tmp_path, run(day, host, result))
+    ((check, _),) = evidence.merge(evidence.runs(tmp_path, "k", SILENT))
+    assert check.result == expected
+
+
+def test_a_run_on_other_bytes_or_a_half_copied_one_is_ignored(tmp_path):
+    evidence.save_run(tmp_path, run(1, LOGIN, "passed", key="other"))
+    (tmp_path / "evidence/other").rename(tmp_path / "evidence/k")
+    (tmp_path / "evidence/k/run-cut.json").write_text('{"format": 1, "ke')
+    assert evidence.runs(tmp_path, "k", SILENT) == []

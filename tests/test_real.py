@@ -1,0 +1,92 @@
+"""Upstream's real wheels, at the versions in the committed lock."""
+
+import json
+import shlex
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from jaxforge import config, lockfile, plan, rules
+from tests.support.clients import options
+from tests.support.faults import relock_with, without_libdevice, without_rpath
+from tests.support.feedstock import REPOSITORY, results, run
+
+GRAD = "import jax; print(jax.grad(lambda x: x**3)(2.0))"
+
+
+def locked_to(stock, *targets):
+    """Python 3.12's cells of the committed lock, so that a new release upstream changes no test."""
+    stock.configure(targets=targets, index="")
+    request = config.load(stock.root, rules.load()).request
+    lock = lockfile.load(REPOSITORY)
+    ids = [target.cell_id(request.pythons[0]) for target in request.targets]
+    cells = tuple(cell for cell in lock.cells if cell.id in ids)
+    packages = tuple(dict.fromkeys(p for cell in cells for p in lock.packages_of(cell)))
+    one = replace(lock, request=request, cells=cells, packages=packages)
+    lockfile.save(stock.root, plan.seal(one, lock, lock.staging))
+    return stock
+
+
+@pytest.mark.real
+def test_the_printed_line_installs_a_working_jax_with_conda_and_micromamba(stock, clients):
+    output = locked_to(stock, "linux-64/cpu").locally().stdout
+    assert stock.json("status")["cells"][0]["state"] == "verified"
+    program, verb, *arguments = shlex.split(output.splitlines()[-1])
+    assert program == "conda"
+    for client in clients:
+        prefix = stock.root / client.program.name
+        client.run("create", "-p", prefix, "--override-channels", "-c", "conda-forge", "tzdata")
+        client.run(verb, "-p", prefix, *arguments)
+        assert run([prefix / "bin/python", "-I", "-c", GRAD]).stdout == "12.0\n"
+        shutil.rmtree(prefix)
+
+
+@pytest.mark.real_cuda
+def test_the_real_cuda_cell_passes_with_no_gpu(stock):
+    locked_to(stock, "linux-64/cuda12").locally("--no-verify")
+    cell = stock.verify()
+    assert {"cuda-libraries", "cuda-compiler", "cuda-compile", "smoke"} < results(cell, "passed")
+
+
+@pytest.mark.real_cuda
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        (without_rpath("jax-cuda12-plugin"), "cuda-libraries"),
+        (without_rpath("jax-cuda12-pjrt"), "cuda-libraries"),
+        (without_libdevice, "cuda-compiler"),
+    ],
+)
+def test_the_real_cuda_cell_fails_without_a_part_of_its_layout(stock, fault, check):
+    relock_with(locked_to(stock, "linux-64/cuda12"), fault)
+    assert check in results(stock.verify(code=1), "failed")
+
+
+def strays(prefix):
+    """JAX's files in site-packages that no installed package owns."""
+    records = (json.loads(path.read_text()) for path in prefix.glob("conda-meta/*.json"))
+    owned = {prefix / name for record in records for name in record["files"]}
+    site = prefix / "lib/python3.12/site-packages"
+    found = [path for top in ("jax*", "nvidia") for path in site.glob(f"{top}/**/*")]
+    return [path for path in found if not path.is_dir() and path not in owned]
+
+
+@pytest.mark.real_cuda
+def test_an_environment_changed_in_place_keeps_working(stock, client):
+    locked_to(stock, "linux-64/cpu", "linux-64/cuda12").locally("--all", "--no-verify")
+    prefix = stock.root / "env"
+    ours, theirs = options([stock.channel, "conda-forge"]), options(["conda-forge"])
+
+    def change(verb, channels, *specs):
+        client.run(verb, "-p", prefix, *channels, *specs)
+        assert run([prefix / "bin/python", "-I", "-c", GRAD]).stdout == "12.0\n"
+        assert strays(prefix) == []
+        return " ".join(sorted(path.stem for path in prefix.glob("conda-meta/jax*.json")))
+
+    assert "_whl_" not in change("create", theirs, "python=3.12", "jax")
+    assert "-cpu_py312_whl_" in change("install", ours, "jax=*=*_whl_*")
+    assert "jax-cuda12-plugin" in change("install", ours, "jaxlib=*=*cuda*")
+    assert "cuda" not in change("install", ours, "jaxlib=*=*cpu*")
+    assert "_whl_" not in change("install", theirs, "conda-forge::jax", "conda-forge::jaxlib")
+    shutil.rmtree(prefix)

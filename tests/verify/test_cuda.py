@@ -1,0 +1,104 @@
+"""Real loaders and real search paths, with stand-ins for NVIDIA's libraries and its driver."""
+
+from dataclasses import replace
+
+import pytest
+
+from jaxforge import lockfile
+from tests.support import channels, native, wheels
+from tests.support.faults import relock_with, without_libdevice, without_rpath
+from tests.support.feedstock import results
+
+DRIVER = """
+char *getenv(const char *); char *strchr(const char *, int); char *strcpy(char *, const char *);
+int cuInit(int flags) { return 0; }
+int cuDeviceGetCount(int *n) { *n = strchr(getenv("CUDA_VISIBLE_DEVICES"), ',') ? 2 : 1; return 0; }
+int cuDeviceGet(int *device, int ordinal) { return 0; }
+int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Stand-in GPU"); return 0; }
+"""
+
+
+@pytest.fixture
+def cuda(stock, cuda_toolkit):
+    wheels.release(stock.index)
+    wheels.cuda(stock.index)
+    stock.configure(targets="linux-64/cuda12", channels=[cuda_toolkit, "conda-forge"])
+    stock.env["CUDA_VISIBLE_DEVICES"] = ""  # so that a real GPU does not join in
+    return stock
+
+
+@pytest.fixture
+def launcher(tmp_path):
+    """As srun does, it gives the command a driver and some GPUs."""
+    (tmp_path / "driver").mkdir()
+    (tmp_path / "driver/libcuda.so.1").write_bytes(native.elf(DRIVER))
+    return f"env LD_LIBRARY_PATH={tmp_path / 'driver'} CUDA_VISIBLE_DEVICES={{}}".format
+
+
+def test_a_cell_is_verified_with_no_device_then_on_one_and_stays_so(cuda, launcher, tmp_path):
+    (tmp_path / "libcudnn.so.9").write_bytes(channels.cuda_library(80000))
+    cuda.env["LD_LIBRARY_PATH"] = str(tmp_path)  # the host's CUDA
+    cuda.build()
+    cell = cuda.verify()
+    assert (cell["state"], cell["device"]) == ("verified", "not run")
+    assert results(cell, "not run") == {"device", "multi-device", "cuda-compile"}
+    assert cell["checks"]["cuda-libraries"]["detail"] == "2 from the environment: cudnn 90500"
+    assert "verified, no device" in cuda.run("status").stdout
+
+    cell = cuda.verify("--launcher", launcher("0,1"))
+    assert results(cell, "not run") == {"cuda-compile"}
+    assert cell["checks"]["device"]["devices"] == ["Stand-in GPU", "Stand-in GPU"]
+    assert cuda.verify("--launcher", "false")["device"] == "passed"
+    assert "verified on device" in cuda.run("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("fault", "symptom"),
+    [
+        ("DEFAULT = Device('cpu')", "not on cuda"),
+        ("lax.conv = lambda *a: _conv(*a) + 1", "convolution"),
+    ],
+)
+def test_a_fallback_or_a_wrong_number_on_the_device_fails(cuda, launcher, fault, symptom):
+    wheels.jax(cuda.index, files={"jax/__init__.py": f"{wheels.JAX_SOURCE}\n{fault}\n"})
+    cuda.build()
+    cell = cuda.verify("--launcher", launcher("0"), code=1)
+    assert results(cell, "failed") == {"device"}
+    assert symptom in cell["checks"]["device"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "symptom"),
+    [
+        (without_rpath("jax-cuda12-plugin"), "cuda-libraries", "cudnn"),
+        (without_rpath("jax-cuda12-pjrt"), "cuda-libraries", "libnccl.so.2"),
+        (without_libdevice, "cuda-compiler", "libdevice.10.bc"),
+    ],
+)
+def test_leaving_out_a_part_of_the_layout_fails(cuda, fault, check, symptom):
+    cuda.run("lock")
+    relock_with(cuda, fault)
+    cell = cuda.verify(code=1)
+    assert results(cell, "failed") == {check}
+    assert symptom in cell["checks"][check]["detail"]
+
+
+def test_a_cudnn_older_than_the_build_fails_and_so_does_a_floor_that_allows_one(cuda):
+    wheels.cuda(cuda.index, cudnn_built=90800)
+    cuda.build()
+    detail = cuda.verify(code=1)["checks"]["cuda-libraries"]["detail"]
+    assert "cudnn is 90500, and the plugin was built against 90800" in detail
+    assert 'requires = { cudnn = ">=9.8" }' in detail
+
+
+def test_the_solver_check_fails_when_a_gpu_host_would_get_the_cpu_build(cuda, cuda_toolkit):
+    cuda.configure(
+        targets=["linux-64/cpu", "linux-64/cuda12"], channels=[cuda_toolkit, "conda-forge"]
+    )
+    cuda.run("lock")
+    relock_with(
+        cuda, lambda package: replace(package, rank=5) if package.flavor == "cpu" else package
+    )
+    assert lockfile.load(cuda.root).packages[1].number > 5000
+    cell = cuda.verify("--only", "*cuda*", code=1)
+    assert results(cell, "failed") == {"solve:jax with __cuda=12", "solve:jaxlib with __cuda=12"}
