@@ -1,92 +1,94 @@
 # Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
-# Lock: 37520b8e676c
+# Inputs: 8ed48d395023
 
 schema_version: 1
 
 context:
   py: py${{ python | version_to_buildstring }}
   python_minor: ${{ py[2] }}.${{ py[3:] }}
+  python_next: ${{ py[2] }}.${{ (py[3:] | int) + 1 }}
+  cell: ${{ target_platform }} ${{ accelerator }} ${{ py }} ${{ jax_version }}
 
-  # The version of each output, then the digest of its inputs and its build number.
+  # The digest of each output's inputs, and its build number.
   jaxlib_core_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h04a689342e_0",
-      "linux-64 py310 0.6.2": "h1b2f81942a_0",
-      "linux-64 py311 0.10.2": "hab88c44625_0",
-      "linux-64 py312 0.12.1": "hc49e4012a9_0",
-      "osx-arm64 py39 0.4.30": "ha32ca05841_0",
-      "osx-arm64 py310 0.6.2": "hc3d9dfde36_0",
-      "osx-arm64 py311 0.10.2": "h665a5b91f7_0",
-      "osx-arm64 py312 0.12.1": "heffefaa1ff_0",
-      "osx-arm64 py39 0.4.26": "h60ea8ad3ed_0",
-      "osx-arm64 py310 0.5.0": "h7bc7c4c2df_0",
-      "osx-arm64 py311 0.5.0": "hd09c2e3bf0_0",
-      "osx-arm64 py312 0.5.0": "hf9e21c329c_0",
-    }[target_platform ~ " " ~ py ~ " " ~ jax_version] }}
+      "linux-64 py39 0.4.30": "h191c9ad533_0",
+      "linux-64 py310 0.6.2": "h70075b8c34_0",
+      "linux-64 py311 0.10.2": "h299419eeb2_0",
+      "linux-64 py312 0.12.1": "h7d49ed1da4_0",
+      "osx-arm64 py39 0.4.30": "h7a5772d13c_0",
+      "osx-arm64 py310 0.6.2": "h8800bebda6_0",
+      "osx-arm64 py311 0.10.2": "hcbfaa941cc_0",
+      "osx-arm64 py312 0.12.1": "hdda8f5887e_0",
+      "osx-arm64 py39 0.4.26": "h6a7fb259cf_0",
+      "osx-arm64 py310 0.5.0": "h64a7c46d36_0",
+      "osx-arm64 py311 0.5.0": "h436e6a5036_0",
+      "osx-arm64 py312 0.5.0": "h26888cac27_0",
+    }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_pjrt_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hcfb8bd5fa0_0",
-      "linux-64 py310 0.6.2": "h0bc38c8655_0",
-      "linux-64 py311 0.10.2": "hc20ba6b8eb_0",
-      "linux-64 py312 0.12.1": "h8840d90579_0",
+      "linux-64 py39 0.4.30": "h53a1c8e6dd_0",
+      "linux-64 py310 0.6.2": "hc5c21e11f4_0",
+      "linux-64 py311 0.10.2": "h8ad1fef5a8_0",
+      "linux-64 py312 0.12.1": "h587ada75b3_0",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cpu_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hcf9b1667c3_1000",
-      "linux-64 py310 0.6.2": "h1e90f768ba_1000",
-      "linux-64 py311 0.10.2": "he1af3265a0_1000",
-      "linux-64 py312 0.12.1": "hdc22bc79a1_1000",
-      "osx-arm64 py39 0.4.30": "h5bec097606_1000",
-      "osx-arm64 py310 0.6.2": "h7e3ead68de_1000",
-      "osx-arm64 py311 0.10.2": "hdfe032b9d8_1000",
-      "osx-arm64 py312 0.12.1": "hbef46bb19c_1000",
-      "osx-arm64 py39 0.4.26": "h5d0c289220_1000",
-      "osx-arm64 py310 0.5.0": "h4bf69aa1d1_1000",
-      "osx-arm64 py311 0.5.0": "h0c136204b3_1000",
-      "osx-arm64 py312 0.5.0": "h1dbd9ef730_1000",
+      "linux-64 py39 0.4.30": "h31315ab5b3_1000",
+      "linux-64 py310 0.6.2": "h79a6508515_1000",
+      "linux-64 py311 0.10.2": "h61179d2191_1000",
+      "linux-64 py312 0.12.1": "h867e2e4256_1000",
+      "osx-arm64 py39 0.4.30": "hcac15f4157_1000",
+      "osx-arm64 py310 0.6.2": "h8dcb322025_1000",
+      "osx-arm64 py311 0.10.2": "h7316017747_1000",
+      "osx-arm64 py312 0.12.1": "h5d911e7033_1000",
+      "osx-arm64 py39 0.4.26": "h3ad77628b0_1000",
+      "osx-arm64 py310 0.5.0": "h5b71e4b3bc_1000",
+      "osx-arm64 py311 0.5.0": "h18bbeb37af_1000",
+      "osx-arm64 py312 0.5.0": "ha14a8a6eaf_1000",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_plugin_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "habe1ce7c00_0",
-      "linux-64 py310 0.6.2": "h7ce4d80820_0",
-      "linux-64 py311 0.10.2": "hac1e251811_0",
-      "linux-64 py312 0.12.1": "h775a7b532b_0",
+      "linux-64 py39 0.4.30": "h58482ab07c_0",
+      "linux-64 py310 0.6.2": "hd2e020201a_0",
+      "linux-64 py311 0.10.2": "h305ae6a906_0",
+      "linux-64 py312 0.12.1": "h62f2d300b8_0",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h3a37d2ba99_2000",
-      "linux-64 py310 0.6.2": "hbabf230814_2000",
-      "linux-64 py311 0.10.2": "h63ad799457_2000",
-      "linux-64 py312 0.12.1": "hf5a633b6a5_2000",
+      "linux-64 py39 0.4.30": "h6ac0e23523_2000",
+      "linux-64 py310 0.6.2": "hc1e1977dd3_2000",
+      "linux-64 py311 0.10.2": "h9a3f84abb2_2000",
+      "linux-64 py312 0.12.1": "h9cb214c364_2000",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_nodriver_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h04c99bab80_0",
-      "linux-64 py310 0.6.2": "ha34c96aae5_0",
-      "linux-64 py311 0.10.2": "h0289d999da_0",
-      "linux-64 py312 0.12.1": "h123fe3da4c_0",
+      "linux-64 py39 0.4.30": "h95080256b2_0",
+      "linux-64 py310 0.6.2": "h39db0a2e18_0",
+      "linux-64 py311 0.10.2": "he680b05ef0_0",
+      "linux-64 py312 0.12.1": "hfa84174be6_0",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hc7b727b828_0",
-      "linux-64 py310 0.6.2": "h30bbe5e593_0",
-      "linux-64 py311 0.10.2": "hcfda2dd114_0",
-      "linux-64 py312 0.12.1": "hda32fe2fe7_0",
-      "osx-arm64 py39 0.4.30": "h8f8cd9124c_0",
-      "osx-arm64 py310 0.6.2": "h449d472366_0",
-      "osx-arm64 py311 0.10.2": "hd77cc6671c_0",
-      "osx-arm64 py312 0.12.1": "hea690d93f3_0",
-      "osx-arm64 py39 0.4.26": "h5d00f70a5e_0",
-      "osx-arm64 py310 0.5.0": "h05f6a0c2af_0",
-      "osx-arm64 py311 0.5.0": "h567e95f27d_0",
-      "osx-arm64 py312 0.5.0": "h2fc8c05ee2_0",
-    }[target_platform ~ " " ~ py ~ " " ~ jax_version] }}
+      "linux-64 py39 0.4.30": "h5a67ef74c0_0",
+      "linux-64 py310 0.6.2": "hd9e380b0a3_0",
+      "linux-64 py311 0.10.2": "hed1d8a7656_0",
+      "linux-64 py312 0.12.1": "ha378c25a21_0",
+      "osx-arm64 py39 0.4.30": "h5f4f132250_0",
+      "osx-arm64 py310 0.6.2": "hed1b7de002_0",
+      "osx-arm64 py311 0.10.2": "h6a8b607652_0",
+      "osx-arm64 py312 0.12.1": "h489435838b_0",
+      "osx-arm64 py39 0.4.26": "hb0ec0b89f3_0",
+      "osx-arm64 py310 0.5.0": "h865cca2f94_0",
+      "osx-arm64 py311 0.5.0": "h36174bc0a5_0",
+      "osx-arm64 py312 0.5.0": "he11f570392_0",
+    }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "he4f99d85f4_0",
-      "linux-64 py310 0.6.2": "hee1a535123_0",
-      "linux-64 py311 0.10.2": "h8a886244f3_0",
-      "linux-64 py312 0.12.1": "h2a14faa5d4_0",
+      "linux-64 py39 0.4.30": "h9580ee6fec_0",
+      "linux-64 py310 0.6.2": "h285ff4ee1e_0",
+      "linux-64 py311 0.10.2": "he26dd54ba9_0",
+      "linux-64 py312 0.12.1": "h0ed98ba0ee_0",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_metal_version: |-
     ${{ {
@@ -95,18 +97,44 @@ context:
     }[jax_version] | default("0") }}
   jax_metal_build: |-
     ${{ {
-      "osx-arm64 py39 0.4.26": "h1babf1cf76_0",
-      "osx-arm64 py310 0.5.0": "h600be05e28_0",
-      "osx-arm64 py311 0.5.0": "hc647c07d00_0",
-      "osx-arm64 py312 0.5.0": "hbfe7cb8163_0",
+      "osx-arm64 py39 0.4.26": "h87ec4f4713_0",
+      "osx-arm64 py310 0.5.0": "h536589951a_0",
+      "osx-arm64 py311 0.5.0": "he06905f654_0",
+      "osx-arm64 py312 0.5.0": "h9f7065b4dd_0",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
 
 recipe:
   name: jax-split
-  version: ${{ jax_version }}
+  version: 0.12.1
 
-# Upstream's binaries are relocatable already, and on macOS they are signed.
 build:
+  number: 0
+  skip:
+    - |-
+      cell not in [
+        "linux-64 cpu py39 0.4.30",
+        "linux-64 cpu py310 0.6.2",
+        "linux-64 cpu py311 0.10.2",
+        "linux-64 cpu py312 0.12.1",
+        "linux-64 cuda12 py39 0.4.30",
+        "linux-64 cuda12 py310 0.6.2",
+        "linux-64 cuda12 py311 0.10.2",
+        "linux-64 cuda12 py312 0.12.1",
+        "osx-arm64 cpu py39 0.4.30",
+        "osx-arm64 cpu py310 0.6.2",
+        "osx-arm64 cpu py311 0.10.2",
+        "osx-arm64 cpu py312 0.12.1",
+        "osx-arm64 metal py39 0.4.26",
+        "osx-arm64 metal py310 0.5.0",
+        "osx-arm64 metal py311 0.5.0",
+        "osx-arm64 metal py312 0.5.0",
+      ]
+  variant:
+    use_keys:
+      - accelerator
+      - jax_version
+      - python
+  # The binaries are relocatable already, and on macOS they are signed.
   dynamic_linking:
     binary_relocation: false
   prefix_detection:
@@ -175,7 +203,7 @@ outputs:
       build:
         - python
       run:
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - if: target_platform == "linux-64"
           then:
@@ -266,7 +294,7 @@ outputs:
         - python
         - patchelf 0.19.2.*
       run:
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - libgcc >=14
         - libstdcxx >=14
@@ -353,7 +381,7 @@ outputs:
         - python
       run:
         - ${{ pin_subpackage("jaxlib-core", exact=True) }}
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
     tests:
       - python:
@@ -415,7 +443,7 @@ outputs:
       run:
         - ${{ pin_subpackage("jaxlib-core", exact=True) }}
         - ${{ pin_subpackage("jax-cuda12-pjrt", exact=True) }}
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - cuda-cudart >=12.1.105
         - cuda-cupti >=12.1.105
@@ -495,7 +523,7 @@ outputs:
       run:
         - ${{ pin_subpackage("jaxlib-core", exact=True) }}
         - ${{ pin_subpackage("jax-cuda12-plugin", exact=True) }}
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - __cuda >=12
     tests:
@@ -544,7 +572,7 @@ outputs:
       run:
         - ${{ pin_subpackage("jaxlib-core", exact=True) }}
         - ${{ pin_subpackage("jax-cuda12-plugin", exact=True) }}
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
       run_constraints:
         - __cuda >=12
@@ -598,7 +626,7 @@ outputs:
       build:
         - python
       run:
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - opt_einsum
         - if: jax_version == "0.4.30"
@@ -687,7 +715,7 @@ outputs:
       build:
         - python
       run:
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - jax ==${{ jax_version }} *_whl_*
         - jaxlib ==${{ jax_version }} cuda12_*_whl_*
@@ -725,7 +753,7 @@ outputs:
       build:
         - python
       run:
-        - python ${{ python_minor }}.*
+        - python >=${{ python_minor }},<${{ python_next }}.0a0
         - python_abi ${{ python_minor }}.* *_cp${{ py[2:] }}
         - __osx >=14.4
         - six >=1.15.0
@@ -748,3 +776,14 @@ outputs:
       homepage: https://developer.apple.com/metal/jax/
       license: LicenseRef-Proprietary
       license_file: licenses/
+
+about:
+  summary: JAX, its compiled runtime and its GPU plugins
+  homepage: https://github.com/jax-ml/jax
+  license: Apache-2.0
+  license_file: licenses/
+
+extra:
+  feedstock-name: jax
+  recipe-maintainers:
+    - ourchannel

@@ -219,7 +219,8 @@ def install(wheel: Wheel, options: argparse.Namespace) -> None:
         (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).symlink_to(os.path.relpath(options.prefix / target, (site / name).parent))
         entries[name] = ("", "")
-    add(f"{wheel.dist_info}/INSTALLER", b"conda\n")
+    # With no newline, as conda-build rewrites it.
+    add(f"{wheel.dist_info}/INSTALLER", b"conda")
 
     entries[f"{wheel.dist_info}/RECORD"] = ("", "")
     with (site / wheel.dist_info / "RECORD").open("w", encoding="utf-8", newline="") as file:

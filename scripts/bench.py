@@ -32,8 +32,7 @@ class Sample:
 def pack(builder_name: str) -> None:
     """In a process of its own: from the recipe and the wheel to the package file."""
     from jaxforge import build
-    from jaxforge.build.evaluate import evaluate
-    from jaxforge.render import RECIPE, variant_path
+    from jaxforge.workflows.building import job_of
     from jaxforge.workflows.feedstock import Feedstock, select
 
     feedstock = Feedstock(ROOT)
@@ -43,7 +42,7 @@ def pack(builder_name: str) -> None:
     builder = build.builder(builder_name, feedstock.conda)
     with feedstock.cache.scratch() as work:
         started = time.perf_counter()
-        file = builder.build(evaluate(ROOT / RECIPE, ROOT / variant_path(cell))[package.dist], work)
+        file = builder.build(job_of(feedstock, lock, cell, package), work)
         print(json.dumps([time.perf_counter() - started, file.stat().st_size / 1e6]), flush=True)
     os._exit(0)
 

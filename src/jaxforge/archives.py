@@ -23,11 +23,16 @@ class Unpacked:
 def unpack_conda(file: Path, folder: Path) -> Unpacked:
     from rattler import exceptions, package_streaming
 
-    legacy = file.name.endswith(".tar.bz2")
-    extract = package_streaming.extract_tar_bz2 if legacy else package_streaming.extract
     try:
-        sha256, md5 = extract(file, folder)
+        if file.name.endswith(".tar.bz2"):
+            # Whatever its annotations say, this takes an open file and a string.
+            with file.open("rb") as stream:
+                sha256, md5 = package_streaming.extract_tar_bz2(stream, str(folder))  # type: ignore[arg-type]
+        else:
+            sha256, md5 = package_streaming.extract(file, folder)
         index = json.loads((folder / "info/index.json").read_bytes())
+        if not isinstance(index, dict) or not {"name", "version"} <= index.keys():
+            raise ValueError("its index.json names no package")
     except (exceptions.ExtractError, OSError, ValueError) as error:
         raise IntegrityError(
             f"cannot unpack {file}: {error}. If the disk is not full, build or fetch it again."

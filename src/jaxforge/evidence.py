@@ -7,19 +7,20 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
 from jaxforge import records
 from jaxforge.errors import IntegrityError
 from jaxforge.model import Cell, Package
-from jaxforge.progress import Progress
 from jaxforge.system import files
 
 FORMAT = 1
 FOLDER = "evidence"
 MANIFEST = "cell.json"
+# Outside the folder, so that merging evidence from an old copy does not replace it.
+CURRENT = "cells.json"
 FIX = "Copy it again from where it was written, or delete it."
 
 
@@ -82,7 +83,18 @@ class Run:
     environment: tuple[Installed, ...] = ()
 
 
-def _write(path: Path, value: Manifest | Run) -> None:
+@dataclass(frozen=True)
+class Current:
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class History:
+    runs: list[Run]  # oldest first
+    unreadable: list[str]  # any of these may hold a failure
+
+
+def _write(path: Path, value: Manifest | Run | Current) -> None:
     files.write(path, json.dumps({"format": FORMAT} | records.plain(value), indent=1) + "\n")
 
 
@@ -96,29 +108,46 @@ def save_run(channel: Path, run: Run) -> None:
     _write(channel / FOLDER / run.key / name, run)
 
 
-def manifests(channel: Path) -> list[Manifest]:
-    paths = sorted(channel.glob(f"{FOLDER}/*/{MANIFEST}"))
-    return [records.load(path, Manifest, FORMAT, FIX) for path in paths]
+def save_current(channel: Path, manifests: Sequence[Manifest]) -> None:
+    for manifest in manifests:
+        save_manifest(channel, manifest)
+    _write(channel / CURRENT, Current(tuple(manifest.key for manifest in manifests)))
 
 
-def runs(channel: Path, key: str, progress: Progress) -> list[Run]:
-    """Oldest first. A run on other bytes is ignored, wherever it was copied to."""
-    found = []
+def current(channel: Path) -> list[Manifest]:
+    """The cells of the lock that was last built. Older builds may lie beside them."""
+    if not (channel / CURRENT).is_file():
+        return []
+    keys = records.load(channel / CURRENT, Current, FORMAT, FIX).keys
+    paths = (channel / FOLDER / key / MANIFEST for key in keys)
+    return [records.load(path, Manifest, FORMAT, FIX) for path in paths if path.is_file()]
+
+
+def history(channel: Path, key: str) -> History:
+    """A run on other bytes is ignored, wherever it was copied to."""
+    found, unreadable = [], []
     for path in (channel / FOLDER / key).glob("run-*.json"):
         try:
             found.append(records.load(path, Run, FORMAT, FIX))
-        except IntegrityError as error:
-            progress.warn(str(error))
-    return sorted((run for run in found if run.key == key), key=lambda run: run.time.timestamp())
+        except IntegrityError:
+            unreadable.append(path.relative_to(channel).as_posix())
+    runs = sorted((run for run in found if run.key == key), key=lambda run: run.time.timestamp())
+    return History(runs, sorted(unreadable))
 
 
-def merge(history: Sequence[Run]) -> list[tuple[Check, Run]]:
+def time_for_next_run(channel: Path, key: str) -> datetime:
+    """Now, unless a run here is dated later: another host's clock must not outrank this run."""
+    times = (run.time.astimezone(UTC) for run in history(channel, key).runs)
+    return max([datetime.now(UTC), *(time + timedelta(seconds=1) for time in times)])
+
+
+def merge(runs: Sequence[Run]) -> list[tuple[Check, Run]]:
     """One result per check, with the run that it is from.
 
     On each kind of host the newest real result stands, and a failure on any kind fails the check.
     """
     standing: dict[str, dict[str, tuple[Check, Run]]] = {}
-    for run in history:
+    for run in runs:
         for check in run.checks:
             by_host = standing.setdefault(check.name, {})
             earlier = by_host.get(run.host.kind)
@@ -131,9 +160,13 @@ def merge(history: Sequence[Run]) -> list[tuple[Check, Run]]:
     ]
 
 
-def outstanding(checks: Iterable[Check]) -> list[Check]:
+def outstanding(manifest: Manifest, checks: Iterable[Check]) -> list[Check]:
     """What keeps a cell from being verified, failures first."""
     checks = list(checks)
+    each = (f"{kind}:{p.label}" for kind in ("contents", "import") for p in manifest.packages)
+    recorded = {check.name for check in checks}
+    absent = (name for name in (*each, "origin", "smoke", "pip-check") if name not in recorded)
+    checks += [Check(name, Result.NOT_RUN, f"the evidence has no {name}") for name in absent]
     failed = [check for check in checks if check.result == Result.FAILED]
     return failed + [c for c in checks if c.result == Result.NOT_RUN and not c.optional]
 

@@ -41,11 +41,9 @@ def audit_wheel(file: Path, folder: Path, rules: Rules) -> Audit:
 
 
 def judge(promised: Promises, found: Sequence[Binary], rules: Rules) -> Audit:
-    findings = list(_architectures(promised, found, rules))
-    if promised.platform:
-        # A universal file's other slices are never loaded.
-        arch = rules.platforms[promised.platform].arch
-        found = [b for b in found if b.arch == arch] or found
+    findings = list(_architectures(promised, found))
+    # A universal file's other slices are never loaded.
+    found = [b for b in found if (b.format, b.arch) == promised.kind] or found
 
     def newest(family: str) -> tuple[Version, str] | None:
         return max(((b.floors[family], b.path) for b in found if family in b.floors), default=None)
@@ -69,24 +67,22 @@ def _some(paths: Sequence[str]) -> str:
 
 
 def _row(promised: Promises, name: str, bound: str) -> str:
-    return (
-        f"Add to {FOLDER / 'bounds.toml'}, then run `jaxforge lock`:\n[[bounds]]\n"
-        f'project = "{promised.project}"\nversions = "=={promised.version}"\n'
-        + (f'platform = "{promised.platform}"\n' if promised.platform else "")
-        + f'requires = {{ {name} = "{bound}" }}\nsource = "jaxforge audit"'
-    )
+    where = f" on {promised.platform}" if promised.platform else ""
+    key, spec = f"{promised.project} =={promised.version}{where}", f"{name} {bound}".strip()
+    return f'Add this row to jaxforge.toml, and lock again:\n[dependencies]\n"{key}" = ["{spec}"]'
 
 
-def _architectures(promised: Promises, found: Sequence[Binary], rules: Rules) -> Iterator[Finding]:
+def _architectures(promised: Promises, found: Sequence[Binary]) -> Iterator[Finding]:
     if promised.pure and found:
         cause = f"it claims to run anywhere, and holds {_some([b.path for b in found])}"
         yield Finding("wrong-architecture", cause, ANOTHER_VERSION, True)
-    if promised.platform:
-        platform = rules.platforms[promised.platform]
-        expected = ("macho" if platform.virtual == "__osx" else "elf", platform.arch)
-        right = {b.path for b in found if (b.format, b.arch) == expected}
+    if not promised.pure and not promised.kind:
+        cause = "its platform is not one that jaxforge knows, so the checks against it were not run"
+        yield Finding("unknown-platform", cause, "Audit a Linux or macOS package.", False)
+    if promised.kind:
+        right = {b.path for b in found if (b.format, b.arch) == promised.kind}
         if wrong := [f"{b.path}, {b.format} for {b.arch}," for b in found if b.path not in right]:
-            cause = f"{_some(wrong)} cannot run on {promised.platform}"
+            cause = f"{_some(wrong)} is not {' for '.join(promised.kind)}"
             yield Finding("wrong-architecture", cause, ANOTHER_VERSION, True)
 
 

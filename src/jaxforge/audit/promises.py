@@ -23,6 +23,7 @@ class Promises:
     is_wheel: bool
     platform: str | None  # None where the platform table has no row for it
     pure: bool = False
+    kind: tuple[str, str] | None = None  # the format and architecture that its binaries must have
     tag: str | None = None
     tag_floor: Version | None = None
     # Lower bounds by conda name. Version 0 stands for none.
@@ -38,8 +39,9 @@ def of_wheel(file: Path, folder: Path, rules: Rules) -> Promises:
         for line in parse_email(metadata.read_bytes())[0].get("requires_dist", [])
     ]
     depends = {rules.names[name]: Version("0") for name in requirements if name in rules.names}
+    pure, kind = platforms == "any", _kind(platforms.split(".")[0])
     return Promises(
-        canonicalize_name(project), version, True, platform, platforms == "any", tag, floor, depends
+        canonicalize_name(project), version, True, platform, pure, kind, tag, floor, depends
     )
 
 
@@ -58,8 +60,25 @@ def of_conda(package: Unpacked, rules: Rules) -> Promises:
     subdir = index.get("subdir")
     platform = subdir if subdir in rules.platforms else None
     return Promises(
-        project, index["version"], False, platform, subdir == "noarch", tag, floor, depends
+        project,
+        index["version"],
+        False,
+        platform,
+        subdir == "noarch",
+        _kind(str(subdir)),
+        tag,
+        floor,
+        depends,
     )
+
+
+def _kind(platform: str) -> tuple[str, str] | None:
+    """From a wheel's platform tag or a conda subdir, whether or not jaxforge builds for it."""
+    match = re.fullmatch(r"\w*?(linux|osx)\w*?[_-](64|x86_64|aarch64|arm64|universal2)", platform)
+    if not match:
+        return None
+    arch = {"64": "x86_64", "universal2": "arm64"}.get(match[2], match[2])
+    return ("elf" if match[1] == "linux" else "macho"), arch
 
 
 def _lowest_tag(

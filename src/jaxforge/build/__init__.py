@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from jaxforge.errors import UsageError, suggest
 
 if TYPE_CHECKING:
-    from jaxforge.build.evaluate import Output
+    from jaxforge.model import Package
     from jaxforge.system.conda import Conda
 
-BUILDERS = ("fast", "rattler-build")
+BUILDERS = ("fast", "rattler-build", "conda-build", "boa")
+FOR_SOURCE = ("fast", "rattler-build")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One package, and the rendered files of a cell that has it."""
+
+    package: Package
+    recipe: Path
+    meta_yaml: Path
+    variant_file: Path
+    a_jaxlib: str  # the label of one of the cell's jaxlib builds
+    compile_key: str | None  # names the cell's compile, on the source route
 
 
 class Builder(Protocol):
-    def build(self, output: Output, work: Path) -> Path:
+    def build(self, job: Job, work: Path) -> Path:
         """Returns the package file, somewhere under the empty folder `work`."""
 
 
@@ -25,8 +39,11 @@ def require_known(name: str) -> None:
 
 
 def builder(name: str, conda: Conda) -> Builder:
+    from jaxforge.build.conda_build import CondaBuilder
     from jaxforge.build.fast import FastBuilder
     from jaxforge.build.rattler import RattlerBuilder
 
     require_known(name)
-    return FastBuilder(conda) if name == "fast" else RattlerBuilder(conda)
+    if name == "fast":
+        return FastBuilder(conda)
+    return RattlerBuilder(conda) if name == "rattler-build" else CondaBuilder(name, conda)

@@ -32,7 +32,9 @@ class Output:
     def sources(self) -> dict[Path, str]:
         """Hashes by path."""
         folder = self.recipe.parent
-        return {folder / source["path"]: source["sha256"] for source in self.document["source"]}
+        return {
+            folder / source["path"]: source["sha256"] for source in self.document.get("source", [])
+        }
 
 
 def variants(recipe: Path, variant_file: Path) -> dict[str, rattler_build.RenderedVariant]:
@@ -78,6 +80,9 @@ def _standalone(variant: rattler_build.RenderedVariant) -> dict[str, Any]:
 
     document = variant.recipe.to_dict()
     del document["context"]
+    document.pop("extra", None)
+    for step in document.get("staging_caches", []):
+        step.pop("used_variant", None)
     document["build"].pop("skip", None)
     document["requirements"] = {
         kind: sorted(map(spec, specs)) for kind, specs in document["requirements"].items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from jaxforge.errors import BuildError, IntegrityError, JaxforgeError, NetworkError
 from jaxforge.system.process import Outcome
@@ -15,10 +16,16 @@ def classify(what: str, outcome: Outcome) -> JaxforgeError:
     log = outcome.stdout + outcome.stderr
     if bad_wheel := re.search(r"staging: BadWheel: (.*)", log):
         return IntegrityError(f"{bad_wheel[1]}. {BAD_WHEEL_FIX}")
-    tail = redact(outcome.explain(lines=20))
+    # What follows these words is advice about a work folder that is about to go.
+    errors = outcome.stderr.partition("Script execution failed")[0]
+    tail = redact(replace(outcome, stderr=errors).explain(lines=20))
     if re.search(r"(checksum|sha256).*(fail|mismatch)", log, re.IGNORECASE):
         return IntegrityError(f"{what} found a wrong hash. Run `jaxforge fetch`.\n{tail}")
-    if re.search(r"error sending request|failed to fetch|dns error", log, re.IGNORECASE):
+    if re.search(
+        r"error sending request|failed to fetch|dns error|CondaHTTPError|ProxyError",
+        log,
+        re.IGNORECASE,
+    ):
         return NetworkError(
             f"{what} cannot reach the conda channels. Check the network, or use the fast "
             f"builder, which works from the cache.\n{tail}"

@@ -18,7 +18,8 @@ import yaml
 from isal import isal_zlib
 
 from jaxforge import staging
-from jaxforge.build.evaluate import Output
+from jaxforge.build import Job, compile
+from jaxforge.build.evaluate import Output, evaluate
 from jaxforge.build.failures import BAD_WHEEL_FIX
 from jaxforge.errors import BuildError, IntegrityError
 from jaxforge.model import spec_name
@@ -34,7 +35,8 @@ class FastBuilder:
     def __init__(self, conda: Conda) -> None:
         self._conda = conda
 
-    def build(self, output: Output, work: Path) -> Path:
+    def build(self, job: Job, work: Path) -> Path:
+        output = evaluate(job.recipe, job.variant_file)[job.package.dist]
         prefix, recipe = work / "prefix", work / "recipe"
         prefix.mkdir()
         recipe.mkdir()
@@ -44,6 +46,10 @@ class FastBuilder:
                     f"{source} does not have its locked hash. Run `jaxforge fetch`."
                 )
             (work / source.name).symlink_to(source)
+        for wheel in (
+            compile.wheels(output, job.compile_key, self._conda) if job.compile_key else ()
+        ):
+            (work / wheel.name).symlink_to(wheel)
         self._stage(output, work, prefix)
 
         (recipe / "recipe.yaml").write_text(yaml.safe_dump(output.document), encoding="utf-8")
@@ -72,9 +78,9 @@ class FastBuilder:
             ) from error
 
 
-def _timestamp(output: Output) -> datetime:
+def _timestamp(output: Output, work: Path) -> datetime:
     """When upstream made the wheel: the same on every build, and later for a later release."""
-    with zipfile.ZipFile(next(iter(output.sources))) as wheel:
+    with zipfile.ZipFile(next(iter(output.sources), None) or max(work.glob("*.whl"))) as wheel:
         newest = max(member.date_time for member in wheel.infolist())
     try:
         return datetime(*newest, tzinfo=UTC)
@@ -105,7 +111,7 @@ def _pack(output: Output, work: Path, prefix: Path, recipe: Path) -> Path:
             recipe_dir=recipe,
             compression_level=COMPRESSION_LEVEL,
             compression_threads=min(os.cpu_count() or 1, MAX_THREADS),
-            timestamp=_timestamp(output),
+            timestamp=_timestamp(output, work),
             detect_prefix=False,
         ).path
     except rattler_build.RattlerBuildError as error:

@@ -5,47 +5,66 @@ It holds the GIL, logs to the terminal and can crash at exit, so it gets a proce
 
 from __future__ import annotations
 
+import json
 import os
 import sys
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import rattler_build
 
-from jaxforge.build.evaluate import Output, variants
+from jaxforge.build import Job
+from jaxforge.build.evaluate import variants
 from jaxforge.system import files, process
 
 if TYPE_CHECKING:
     from jaxforge.system.conda import Conda
+
+SETTINGS = "rattler-build.toml"
 
 
 class RattlerBuilder:
     def __init__(self, conda: Conda) -> None:
         self._conda = conda
 
-    def build(self, output: Output, work: Path) -> Path:
+    def build(self, job: Job, work: Path) -> Path:
         from jaxforge.build.failures import classify
 
-        cache = self._conda.cache.conda
+        cache, package = self._conda.cache, job.package
+        out = cache.compiled(f"{job.compile_key}-rattler") if job.compile_key else work / "out"
         # The channels may hold credentials, so they stay off the command line.
-        variables = os.environ | {
-            "RATTLER_CACHE_DIR": str(cache),
-            "JAXFORGE_CHANNELS": " ".join(channel.base_url for channel in self._conda.channels),
-        }
-        arguments = (output.recipe, output.variant_file, output.dist)
-        command = [sys.executable, "-I", "-m", __name__, *map(str, arguments)]
+        channels = [channel.base_url for channel in self._conda.channels]
+        (work / SETTINGS).write_text(f"default-channels = {json.dumps(channels)}\n")
         # Builds that share a cold package cache fail now and then.
-        with files.locked(cache / "rattler-build.lock"):
-            outcome = process.run(command, cwd=work, env=variables)
-        if outcome.failure:
-            raise classify(f"rattler-build, building {output.dist},", outcome)
-        return work / "out" / output.platform / f"{output.dist}.conda"
+        with files.locked(cache.conda / "rattler-build.lock", self._conda.progress):
+            if not (out / package.path).exists():
+                variables = os.environ | {"RATTLER_CACHE_DIR": str(cache.conda)}
+                outcome = process.run(self._command(job, out), cwd=work, env=variables)
+                if outcome.failure:
+                    raise classify(f"rattler-build, building {package.dist},", outcome)
+            return (out / package.path).replace(work / f"{package.dist}.conda")
+
+    def _command(self, job: Job, out: Path) -> list[str | Path]:
+        if not job.compile_key:
+            one_output = (job.recipe, job.variant_file, job.package.dist, out)
+            return [sys.executable, "-I", "-m", __name__, *one_output]
+        # Outputs share a compile only within one run of the command, which builds them all.
+        self._conda.progress.note(
+            f"Compiling with Bazel, which can take hours. The log is in {out}"
+        )
+        return [
+            self._conda.provision(["rattler-build >=0.63"]) / "bin/rattler-build",
+            *("build", "--recipe", job.recipe, "--variant-config", job.variant_file),
+            *("--output-dir", out, "--config-file", SETTINGS, "--test", "skip"),
+        ]
 
 
-def _run(recipe: str, variant_file: str, dist: str) -> int:
+def _run(recipe: str, variant_file: str, dist: str, out: str) -> int:
+    channels = tomllib.loads(Path(SETTINGS).read_text())["default-channels"]
     try:
         variants(Path(recipe), Path(variant_file))[dist].run_build(
-            output_dir=Path("out").resolve(), channels=os.environ["JAXFORGE_CHANNELS"].split()
+            output_dir=out, channels=channels
         )
     except rattler_build.RattlerBuildError as error:
         sys.stderr.write("\n".join([*getattr(error, "log", []), str(error), ""]))

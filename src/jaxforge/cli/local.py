@@ -24,7 +24,7 @@ def parser() -> Parser:
     add("--filter", action="append", default=[], metavar="GLOB", help="the cells whose id matches")
     add("--all", action="store_true", help="every cell")
     add("--list", action="store_true", help="print the cells' ids, and build nothing")
-    add("--builder", default="fast", metavar="NAME", help=" or ".join(BUILDERS))
+    add("--builder", default="fast", metavar="NAME", help=", ".join(BUILDERS))
     add("--force", action="store_true", help="build what is already built too")
     add("--no-verify", action="store_true", help="build only")
     add("--debug", action="store_true", help="keep work folders, show tracebacks")
@@ -64,6 +64,10 @@ def main(root: Path, argv: Sequence[str]) -> int:
     if usable:
         cell = local.likeliest(list(usable))
         caveat = "" if usable[cell].state == State.VERIFIED else ", which is not verified"
+        if " " in str(feedstock.artifacts):
+            feedstock.progress.warn(
+                "micromamba cannot read a channel whose path has a space; conda can."
+            )
         print(f"\nTo install {cell.id}{caveat}:\n{install_command(feedstock, cell)}")
     return int(any(each.state == State.FAILED for each in statuses))
 

@@ -47,17 +47,22 @@ def parser() -> Parser:
     verb("fetch", "download the locked wheels into wheelhouse/", cells=True, writes=True)
 
     build = verb("build", "build packages into build_artifacts/", cells=True, writes=True)
-    build.add_argument("--builder", default="fast", metavar="NAME", help=" or ".join(BUILDERS))
+    build.add_argument("--builder", default="fast", metavar="NAME", help=", ".join(BUILDERS))
     build.add_argument("--force", action="store_true", help="build what is already built too")
 
     verify = verb("verify", "install and test the built cells", cells=True)
     verify.add_argument("--launcher", metavar="COMMAND", help="a prefix for the checks on a GPU")
+    verify.add_argument("--suite", action="append", default=[], metavar="NAME", help="run it too")
     status = verb("status", "show where each cell stands", cells=True)
     for sub in (verify, status):
         sub.add_argument("--channel", metavar="DIR", type=Path, help="a copy of build_artifacts/")
 
     audit = verb("audit", "show what the binaries of a wheel or conda package need")
     audit.add_argument("file", metavar="FILE", type=Path)
+
+    verb("lint", "run conda-smithy's linter and rerender on the exported form")
+    export = verb("export", "write a feedstock that builds without jaxforge", writes=True)
+    export.add_argument("dir", metavar="DIR", type=Path)
     return top
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from jaxforge import evidence
 from jaxforge.evidence import Result
 from jaxforge.model import CPU
+from jaxforge.model.source import UNPROVEN
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import CellStatus, State, install_command
 
@@ -29,7 +30,12 @@ def as_text(statuses: Sequence[CellStatus]) -> str:
             for check, run in each.results
             if check.result == Result.FAILED
         ]
-    return "\n".join([table(rows), *failures])
+    caveat = [f"\nThe source route is {UNPROVEN}."] if _from_source(statuses) else []
+    return "\n".join([table(rows), *caveat, *failures])
+
+
+def _from_source(statuses: Sequence[CellStatus]) -> bool:
+    return any(each.cell.compile for each in statuses)
 
 
 def _state(each: CellStatus) -> str:
@@ -39,13 +45,20 @@ def _state(each: CellStatus) -> str:
 
 
 def _note(each: CellStatus) -> str:
-    on_device = (run.host.devices for check, run in each.results if check.name == "device")
-    note = each.reason or ", ".join(dict.fromkeys(next(on_device, ())))
+    note = each.reason or ""
+    for check, run in each.results:
+        if check.name == "device" and not note and check.detail != "no device":
+            note = ", ".join(dict.fromkeys(run.host.devices)) or check.detail
     return note.partition("\n")[0]
 
 
 def as_json(feedstock: Feedstock, statuses: Sequence[CellStatus]) -> dict[str, object]:
-    return {"cells": [_cell(feedstock, each) for each in statuses]}
+    source = _from_source(statuses)
+    return {
+        "route": "source" if source else "wheel",
+        "route_note": UNPROVEN if source else None,
+        "cells": [_cell(feedstock, each) for each in statuses],
+    }
 
 
 def _cell(feedstock: Feedstock, each: CellStatus) -> dict[str, object]:

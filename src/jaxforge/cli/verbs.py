@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from jaxforge import config, evidence
 from jaxforge.cli import matrix
 from jaxforge.errors import StaleError, UsageError
+from jaxforge.model import Finding
 from jaxforge.workflows.feedstock import Feedstock
 
 
@@ -62,7 +64,7 @@ def render(feedstock: Feedstock, args: Namespace) -> Reply:
 
 
 def fetch(feedstock: Feedstock, args: Namespace) -> Reply:
-    from jaxforge.workflows.building import fetch
+    from jaxforge.workflows.fetching import fetch
 
     result = fetch(feedstock, args.only, args.dry_run)
     downloaded = [wheel.filename for wheel in result.downloaded]
@@ -100,7 +102,7 @@ def verify(feedstock: Feedstock, args: Namespace) -> Reply:
     except values.Invalid as error:
         raise UsageError(str(error)) from None
     feedstock = _with_channel(feedstock, args)
-    statuses = verify(feedstock, args.only, launcher)
+    statuses = verify(feedstock, args.only, launcher, args.suite)
     failed = any(each.state == State.FAILED for each in statuses)
     return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses), int(failed))
 
@@ -125,6 +127,43 @@ def _with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
     return feedstock
 
 
+def lint(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge import records
+    from jaxforge.workflows.exporting import lint
+
+    result = lint(feedstock)
+    lines = [*_findings(result.findings), *(f"hint: {hint}" for hint in result.hints)]
+    lines += [f"not run: {name}, which {why}" for name, why in result.skipped.items()]
+    if all(finding.id != "rerender" for finding in result.findings):
+        lines.append(f"A rerender gives the same {result.cells} cells.")
+    return Reply(
+        "\n".join(lines),
+        {
+            "findings": records.plain(result.findings),
+            "hints": result.hints,
+            "skipped": list(result.skipped),
+            "cells": result.cells,
+        },
+        int(any(finding.error for finding in result.findings)),
+    )
+
+
+def export(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.exporting import export
+
+    folder = feedstock.root / args.dir
+    written = export(feedstock, folder, args.dry_run)
+    text = f"{'Would write' if args.dry_run else 'Wrote'} {len(written)} files to {folder}"
+    return Reply(text, {"files": written})
+
+
+def _findings(findings: Sequence[Finding]) -> list[str]:
+    return [
+        f"{'error' if finding.error else 'warning'} {finding.id}: {finding.cause}\n{finding.fix}"
+        for finding in findings
+    ] or ["No findings."]
+
+
 def audit(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge import records
     from jaxforge.workflows.verifying import audit
@@ -135,10 +174,7 @@ def audit(feedstock: Feedstock, args: Namespace) -> Reply:
     arches = ", ".join(sorted({binary.arch for binary in report.binaries}))
     lines = [f"{len(report.binaries)} binaries" + (f" for {arches}" if arches else "")]
     lines += [f"needs {name} >={version}" for name, version in needs.items()]
-    lines += [
-        f"{'error' if finding.error else 'warning'} {finding.id}: {finding.cause}.\n{finding.fix}"
-        for finding in report.findings
-    ] or ["No findings."]
+    lines += _findings(report.findings)
     return Reply(
         "\n".join(lines),
         {

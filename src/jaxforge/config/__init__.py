@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from jaxforge.config import values
-from jaxforge.config.document import Document, Float
+from jaxforge.config import extras, source, values
+from jaxforge.config.document import Document
+from jaxforge.config.reader import Reader
 from jaxforge.errors import UsageError, suggest
-from jaxforge.model import Request
+from jaxforge.model import Request, Suite, exact_version
+from jaxforge.model.source import SourceSite
 from jaxforge.rules import Rules
 
 FILENAME = "jaxforge.toml"
@@ -24,20 +25,25 @@ DEFAULTS: dict[str, Any] = {
     "matrix.python": ["3.9", "3.10", "3.11", "3.12"],
     "matrix.targets": ["linux-64/cpu", "linux-64/cuda12", "osx-arm64/cpu", "osx-arm64/metal"],
     "upstream.index": "",
+    "upstream.find_links": [],
+    "recipe.maintainers": [],
     "conda.channels": ["conda-forge"],
     "verify.launcher": "",
     "channel.name": "ourchannel",
     "channel.location": "channel",
+    **source.DEFAULTS,
 }
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Config:
     request: Request
     index: str | None
+    find_links: tuple[str, ...]
     conda_channels: tuple[str, ...]
+    maintainers: tuple[str, ...]
+    source_site: SourceSite
+    suites: dict[str, Suite]
     launcher: tuple[str, ...]
     channel_name: str
     channel_location: str
@@ -47,7 +53,7 @@ class Config:
 def load(root: Path, rules: Rules) -> Config:
     try:
         return parse((root / FILENAME).read_bytes(), root, rules)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise UsageError(
             f"{root} has no {FILENAME}. Run `jaxforge init .` there, or name a feedstock with -C."
         ) from None
@@ -55,58 +61,47 @@ def load(root: Path, rules: Rules) -> Config:
 
 def parse(data: bytes, root: Path, rules: Rules) -> Config:
     document = Document.parse(FILENAME, data)
-    settings = DEFAULTS | _known_settings(document)
-
-    def convert(key: str, raw: object, read: Callable[[str], T]) -> T:
-        if isinstance(raw, bool) or not isinstance(raw, (str, int, Float)):
-            raise document.error(key, f"{key} must be text in quotes, such as {_example(key)}.")
-        try:
-            return read(str(raw).strip())
-        except values.Invalid as error:
-            raise document.error(key, str(error), str(raw)) from None
-
-    def one(key: str, read: Callable[[str], T]) -> T:
-        raw = settings[key]
-        return convert(key, raw[0] if isinstance(raw, list) and len(raw) == 1 else raw, read)
-
-    def many(key: str, read: Callable[[str], T], commas: bool = False) -> tuple[T, ...]:
-        raws = settings[key] if isinstance(settings[key], list) else [settings[key]]
-        if commas:
-            raws = [part for raw in raws for part in _split(raw)]
-        if not raws:
-            raise document.error(key, f"{key} is empty. List a value, such as {_example(key)}.")
-        return tuple(dict.fromkeys(convert(key, raw, read) for raw in raws))
-
+    reader = Reader(document, DEFAULTS | _known_settings(document))
+    one, many = reader.one, reader.many
     one("format", partial(values.format_version, newest=FORMAT))
+    route, settings = one("jax.route", values.route), source.settings(reader)
+    versions = many("jax.version", values.version)
+    one_release = len(versions) == 1 and exact_version(versions[0])
+    if route == "source" and settings.pins_one_release and not one_release:
+        message = "[source] names one release's files, so version must name that release."
+        raise document.error("jax.version", message)
+    name = one("channel.name", values.channel_name)
+    read_index = partial(values.index, root=root)
     return Config(
         request=Request(
-            versions=many("jax.version", values.version),
-            pythons=many("matrix.python", partial(values.python, known=rules.pythons), True),
-            targets=many("matrix.targets", partial(values.target, known=rules.targets), True),
-            route=one("jax.route", values.route),
+            versions=versions,
+            pythons=many("matrix.python", partial(values.python, known=rules.pythons), commas=True),
+            targets=many(
+                "matrix.targets", partial(values.target, known=rules.targets), commas=True
+            ),
+            route=route,
+            names=extras.names(reader),
+            bounds=tuple(extras.bounds(reader, rules)),
+            source=settings if route == "source" else None,
         ),
-        index=one("upstream.index", partial(values.index, root=root)),
-        conda_channels=many("conda.channels", partial(values.conda_channel, root=root), True),
+        index=reader.maybe("upstream.index", read_index),
+        find_links=many("upstream.find_links", read_index, optional=True),
+        conda_channels=many(
+            "conda.channels", partial(values.conda_channel, root=root), commas=True
+        ),
+        maintainers=many("recipe.maintainers", values.maintainer, commas=True, optional=True)
+        or (name,),
+        source_site=source.site(reader),
         launcher=one("verify.launcher", values.command),
-        channel_name=one("channel.name", values.channel_name),
+        suites=extras.suites(reader),
+        channel_name=name,
         channel_location=one("channel.location", str),
         document=document,
     )
 
 
-def _split(raw: object) -> list[object]:
-    if not isinstance(raw, str):
-        return [raw]
-    return [part for part in raw.split(",") if part.strip()]
-
-
-def _example(key: str) -> str:
-    default = DEFAULTS[key]
-    return f'"{(default[-1] if isinstance(default, list) else default) or "..."}"'
-
-
 def _known_settings(document: Document) -> dict[str, Any]:
-    tables = {key.partition(".")[0] for key in DEFAULTS if "." in key}
+    tables = {key.partition(".")[0] for key in DEFAULTS if "." in key} | set(extras.TABLES)
     settings: dict[str, Any] = {}
     for name, content in document.data.items():
         if isinstance(content, dict) and name not in DEFAULTS:
@@ -117,7 +112,8 @@ def _known_settings(document: Document) -> dict[str, Any]:
             raise document.error(name, f'"{name}" is a table. Write [{name}], with keys below it.')
         else:
             settings[name] = content
-    for key in (key for key in settings if key not in DEFAULTS):
+    free = tuple(f"{table}." for table in extras.TABLES)
+    for key in (key for key in settings if key not in DEFAULTS and not key.startswith(free)):
         table, _, leaf = key.rpartition(".")
         nearest = max(DEFAULTS, key=partial(values.key_likeness, key))
         home, _, near_leaf = nearest.rpartition(".")

@@ -10,6 +10,8 @@ from typing import Any
 
 from jaxforge.errors import UsageError
 
+KEY = r"""((?:"[^"]*"|'[^']*'|[\w\s.-])+)="""
+
 
 @dataclass(frozen=True)
 class Float:
@@ -30,6 +32,7 @@ class Document:
     @classmethod
     def parse(cls, name: str, content: bytes) -> Document:
         text = re.sub(r"\r\n?", "\n", _decode(name, content))
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # comes with text pasted from a web page
         lines = tuple(text.split("\n"))
         try:
             return cls(name, lines, tomllib.loads(text, parse_float=Float))
@@ -50,13 +53,13 @@ class Document:
 
     def _line(self, key: str, value: str | None) -> int | None:
         code = [re.sub(r"(^|\s)#.*", "", line) for line in self.lines]
-        table, start = "", None
+        table, start, key = "", None, key.replace(" ", "")
         for index, line in enumerate(code):
             bare = re.sub(r"""[\s"']""", "", line)
             if header := re.fullmatch(r"\[+([^\],]+)\]+", bare):
                 table = path = header[1]
-            elif assigned := re.match(r"([^=,<>!~]+)=", bare):
-                path = f"{table}.{assigned[1]}".lstrip(".")
+            elif assigned := re.match(KEY, line):
+                path = re.sub(r"""[\s"']""", "", f"{table}.{assigned[1]}").lstrip(".")
             else:
                 continue
             # The key itself, a key below it, or an inline table that holds it.

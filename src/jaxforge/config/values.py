@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from jaxforge.errors import suggest
-from jaxforge.model import Python, Target
+from jaxforge.model import ROUTES, Python, Target
 
 
 class Invalid(Exception):
@@ -84,17 +84,13 @@ def target(text: str, known: Sequence[Target]) -> Target:
 
 
 def route(text: str) -> str:
-    if text.lower() == "source":
-        raise Invalid('this jaxforge cannot build from source. Use route = "wheel".')
-    if text.lower() != "wheel":
-        raise Invalid(f'unknown route "{text}". Did you mean "wheel"?')
-    return "wheel"
+    if text.lower() not in ROUTES:
+        raise Invalid(f'unknown route "{text}". {suggest(text, ROUTES)}')
+    return text.lower()
 
 
-def index(text: str, root: Path) -> str | None:
-    """A URL, an absolute folder, or None for pip's index."""
-    if not text:
-        return None
+def index(text: str, root: Path) -> str:
+    """A URL or an absolute folder."""
     try:
         parts = urlsplit(text)
     except ValueError:
@@ -126,3 +122,42 @@ def channel_name(text: str) -> str:
         nearest = re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("._-") or "ourchannel"
         raise Invalid(f'"{text}" cannot be part of an address. Did you mean "{nearest}"?')
     return text
+
+
+def maintainer(text: str) -> str:
+    if not re.fullmatch(r"@?[A-Za-z0-9][\w./-]*", text):
+        raise Invalid(f'"{text}" is not an account or a team. Write its GitHub name.')
+    return text.removeprefix("@")
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise Invalid(f'"{text}" is not a whole number. Write digits only.')
+    return int(text)
+
+
+def conda_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]*", text.lower()):
+        raise Invalid(f'"{text}" is not the name of a conda package. Write the name alone.')
+    return text.lower()
+
+
+def dependency(text: str) -> tuple[str, SpecifierSet]:
+    """`numpy <2.3`. As in conda, `numpy=2.2` means any 2.2 release."""
+    name, bounds = re.findall(r"^([\w.-]*)\s*(.*)$", text, re.DOTALL)[0]
+    try:
+        if fuzzy := re.fullmatch(r"=?\s*(\d+(?:\.\d+)*)", bounds):
+            bounds = f"{fuzzy[1]}.*"
+        if re.search(r"[^\d\s<>=!~,.*]", bounds):  # PEP 440 would read tzdata's 2024b as a beta
+            raise Invalid
+        return conda_name(name), version(bounds) if bounds else SpecifierSet()
+    except Invalid:
+        raise Invalid(
+            f'cannot read "{text}". Write a name and numeric bounds, as in "numpy <2.3".'
+        ) from None
+
+
+def conda_spec(text: str) -> str:
+    name, bounds = dependency(text)
+    clauses = sorted(str(c).removeprefix("==") if "*" in c.version else str(c) for c in bounds)
+    return f"{name} {','.join(reversed(clauses))}".strip()

@@ -16,9 +16,10 @@ from jaxforge.plan.choose import Chooser, NeedsMetadata, Releases, Unfit, releas
 from jaxforge.plan.numbering import seal
 from jaxforge.plan.outputs import Outputs
 from jaxforge.plan.runtime import Runtime
+from jaxforge.plan.source import NeedsSource, SourcePlan
 from jaxforge.rules import Rules
 
-__all__ = ["NeedsMetadata", "UnknownVersion", "plan", "projects", "seal"]
+__all__ = ["NeedsMetadata", "NeedsSource", "UnknownVersion", "plan", "projects", "seal"]
 
 
 class UnknownVersion(UsageError):
@@ -34,7 +35,7 @@ def projects(request: Request, rules: Rules) -> list[str]:
 
 
 def plan(request: Request, facts: Facts, rules: Rules, previous: Lock | None, staging: str) -> Lock:
-    """Raises `NeedsMetadata`, for all cells at once, until the facts are enough."""
+    """Raises `NeedsMetadata`, for all cells at once, or `NeedsSource`, until it knows enough."""
     releases = releases_of(facts)
     for wanted in request.versions:
         _require_known(wanted, releases)
@@ -49,9 +50,10 @@ def plan(request: Request, facts: Facts, rules: Rules, previous: Lock | None, st
     unread: list[Listed] = []
     for target, python in product(request.targets, request.pythons):
         runtime = Runtime(target.platform, rules.platforms[target.platform], python)
-        chooser = Chooser(facts, releases, runtime, rules.accelerators[target.accelerator])
+        accelerator = rules.accelerators[target.accelerator]
+        chooser = Chooser(facts, releases, runtime, accelerator, bool(request.source))
         try:
-            for cell, outputs in _cells(target, request.versions, chooser, rules):
+            for cell, outputs in _cells(target, request, chooser, rules):
                 cells.append(cell)
                 packages |= {package.key: package for package in outputs}
         except NeedsMetadata as need:
@@ -63,7 +65,7 @@ def plan(request: Request, facts: Facts, rules: Rules, previous: Lock | None, st
 
 
 def _cells(
-    target: Target, versions: tuple[SpecifierSet, ...], chooser: Chooser, rules: Rules
+    target: Target, request: Request, chooser: Chooser, rules: Rules
 ) -> Iterator[tuple[Cell, list[Package]]]:
     python = chooser.runtime.python
     plain = Cell(
@@ -73,7 +75,7 @@ def _cells(
         python=python,
     )
     taken: set[Version] = set()
-    for position, wanted in enumerate(versions):
+    for position, wanted in enumerate(request.versions):
         try:
             choice = chooser.newest(wanted)
         except Unfit as reason:
@@ -83,14 +85,24 @@ def _cells(
         if choice.jax.version in taken:
             continue
         taken.add(choice.jax.version)
-        outputs = Outputs(rules, chooser.runtime, target.accelerator, choice)
-        packages = outputs.packages()
+        outputs = Outputs(rules, chooser.runtime, target.accelerator, choice, request)
+        packages, build = outputs.packages(), None
+        if request.source:
+            version, sources = choice.jax.version, chooser.facts.sources
+            if version not in sources:
+                raise NeedsSource(version)
+            source = SourcePlan(
+                rules.source, request.source, sources[version], chooser.runtime, version
+            )
+            packages = list(source.packages(packages, chooser.accelerator))
+            build = source.compile(chooser.accelerator)
         cell = replace(
             plain,
             id=plain.id + (f"_jax{choice.jax.version}" if position else ""),
             jax=choice.jax.version,
             specs=outputs.install_specs(packages),
             packages=tuple(package.key for package in packages),
+            compile=build,
         )
         yield cell, packages
 

@@ -46,7 +46,9 @@ def releases_of(facts: Facts) -> Releases:
     for project, listing in facts.listings.items():
         by_version = releases[project] = {}
         for file in sorted(listing, key=lambda file: file.version, reverse=True):
-            by_version.setdefault(file.version, []).append(file)
+            # Upstream's find-links pages hold old builds of jaxlib with CUDA or ROCm inside.
+            if not (file.version.local or "").startswith(("cuda", "rocm")):
+                by_version.setdefault(file.version, []).append(file)
     return releases
 
 
@@ -72,9 +74,12 @@ class Chooser:
     releases: Releases
     runtime: Runtime
     accelerator: Accelerator
+    from_source: bool
 
     def newest(self, wanted: SpecifierSet) -> Choice:
         """The newest wanted release that this cell can run. Raises `Unfit` for a gap."""
+        if self.from_source and self.accelerator.rank is None:
+            raise Unfit(f'{self.accelerator.ask_for} is not in JAX\'s sources; use route = "wheel"')
         exact = exact_version(wanted)
         versions = [v for v in self.releases["jax"] if _within(v, wanted)]
         reasons = []
@@ -94,7 +99,8 @@ class Chooser:
         raise Unfit(f"{reasons[0]}; no other version works either")
 
     def _release(self, version: Version, exact: Version | None) -> Choice:
-        pairs = self.accelerator.pairs or (Pair(SpecifierSet()),)
+        # The pairs describe upstream's binaries.
+        pairs = (() if self.from_source else self.accelerator.pairs) or (Pair(SpecifierSet()),)
         jax_file = self._file("jax", version, exact)
         pair = next((pair for pair in pairs if _within(version, pair.jax)), None)
         if pair is None:
@@ -107,6 +113,8 @@ class Chooser:
         allowed = jaxlib_range(self.runtime, jax.metadata)
         if allowed is None:
             raise Unfit(f"jax {version} does not say which jaxlib it needs")
+        if self.from_source:  # one archive gives both
+            allowed &= f"=={version}"
         jaxlib, *plugins = self._read(self._companions(allowed, pair, exact))
         choice = Choice(jax, jaxlib, tuple(plugins), pair)
 

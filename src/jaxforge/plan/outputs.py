@@ -9,13 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from jaxforge.errors import UsageError
-from jaxforge.model import CPU, Package
+from jaxforge.model import CPU, ROUTES, Package, Request
 from jaxforge.plan.choose import Choice, Chosen, jaxlib_range
 from jaxforge.plan.runtime import Runtime
 from jaxforge.plan.specs import conda_spec
-from jaxforge.rules import FOLDER, Plugin, Rules
-
-OURS = "*_whl_*"
+from jaxforge.rules import Plugin, Rules
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class Outputs:
     runtime: Runtime
     accelerator_name: str
     choice: Choice
+    request: Request
 
     def packages(self) -> list[Package]:
         """Dependencies first. Digests and revisions are filled in later."""
@@ -31,7 +30,7 @@ class Outputs:
         core = replace(
             self._repack("jaxlib-core", choice.jaxlib),
             # Without this it could be laid over another channel's jaxlib.
-            constrains=(f"jaxlib =={choice.jaxlib.version} {OURS}",),
+            constrains=(f"jaxlib =={choice.jaxlib.version} {self._ours}",),
             imports=("jaxlib", "jaxlib.xla_client"),
         )
         declared = jaxlib_range(self.runtime, choice.jax.metadata) or SpecifierSet()
@@ -43,7 +42,7 @@ class Outputs:
             standalone = [self._plugin(row, chosen, pinned) for row, chosen in rows]
             return [core, self._jaxlib([core]), jax, *standalone]
 
-        flavored = f"jaxlib =={choice.jaxlib.version} {self._flavor}_{OURS}"
+        flavored = f"jaxlib =={choice.jaxlib.version} {self._flavor}_{self._ours}"
         plugins: list[Package] = []
         for row, chosen in rows:
             # jaxlib depends on the plugin, so the plugin must not depend on jaxlib.
@@ -54,7 +53,7 @@ class Outputs:
         jaxlib = self._jaxlib([core, plugins[-1]])
         driver = (accelerator.driver,) if accelerator.driver else ()
         selector = self._empty(accelerator.ask_for, choice.jax.version)
-        wanted = (f"jax =={choice.jax.version} {OURS}", flavored)
+        wanted = (f"jax =={choice.jax.version} {self._ours}", flavored)
         return [
             core,
             *plugins,
@@ -66,11 +65,15 @@ class Outputs:
 
     def install_specs(self, packages: Iterable[Package]) -> tuple[str, ...]:
         """The build strings make conda replace another channel's jax, if one is installed."""
-        builds = {"jax": OURS, "jaxlib": f"{self._flavor}_{OURS}"}
-        builds.setdefault(self.rules.accelerators[self.accelerator_name].ask_for, OURS)
+        builds = {"jax": self._ours, "jaxlib": f"{self._flavor}_{self._ours}"}
+        builds.setdefault(self.rules.accelerators[self.accelerator_name].ask_for, self._ours)
         versions = {package.name: package.version for package in packages}
-        specs = (f"{name}={versions[name]}={build}" for name, build in builds.items())
+        specs = (f"{name}=={versions[name]}={build}" for name, build in builds.items())
         return (f"python={self.runtime.python}", *specs)
+
+    @property
+    def _ours(self) -> str:
+        return f"*_{ROUTES[self.request.route]}_*"
 
     @property
     def _flavor(self) -> str:
@@ -107,6 +110,11 @@ class Outputs:
         added: Mapping[str, SpecifierSet],
         pinned: Iterable[str] = (),
     ) -> Package:
+        if row.extras and not any(need.marker for need in chosen.metadata.requires):
+            # Before the plugin had an extra of its own, jax's extra named the libraries.
+            by_jax = self.runtime.requirements(self.choice.jax.metadata, [self.accelerator_name])
+            names = self.rules.names
+            added = {names[n]: by_jax[n] for n in by_jax if n.startswith("nvidia-") and n in names}
         package = self._repack(row.project, chosen, added, row.extras, pinned)
         return replace(
             package,
@@ -133,18 +141,27 @@ class Outputs:
             if project not in pinned
         ]
         needs += (added or {}).items()
-        for bound in self.rules.bounds:
+        foreign = {p.virtual for p in self.rules.platforms.values()} - {runtime.platform.virtual}
+        for bound in (*self.rules.bounds, *self.request.bounds):
             applies = bound.project == wheel.project and bound.platform in (None, runtime.name)
             if applies and bound.versions.contains(chosen.version, prereleases=True):
-                needs += bound.requires.items()
+                needs += (row for row in bound.requires.items() if row[0] not in foreign)
         if not metadata.requires_python.contains(f"{runtime.python}.0"):
             needs.append(("python", metadata.requires_python))
         if floor := runtime.floor(wheel.filename):
+            if self.request.source and runtime.platform.virtual == "__glibc":
+                floor = Version(self.request.source.glibc)
             needs.append((runtime.platform.virtual, SpecifierSet(f">={floor}")))
 
         merged: dict[str, SpecifierSet] = {}
         for need, specifier in needs:
             merged[need] = merged.get(need, SpecifierSet()) & specifier
+        for need, specifier in merged.items():
+            if specifier.is_unsatisfiable():
+                raise UsageError(
+                    f'{wheel.filename} would need "{conda_spec(need, specifier)}", which nothing '
+                    "satisfies. Loosen that row under [dependencies], or give its key a range."
+                )
         depends = [conda_spec(need, specifier) for need, specifier in merged.items()]
         depends += runtime.platform.runtime if floor else ()
         return replace(
@@ -157,10 +174,11 @@ class Outputs:
     def _conda_name(self, project: str, required_by: str) -> str:
         if project in self.rules.packages:
             return project
-        if project not in self.rules.names:
+        names = self.rules.names | self.request.names
+        if project not in names:
             raise UsageError(
                 f'{required_by} requires "{project}", which has no conda name. '
-                f"Look it up on conda-forge, and add to {FOLDER / 'names.toml'}:\n"
+                "Look it up on conda-forge, and add to jaxforge.toml:\n[names]\n"
                 f'{project} = "its-conda-name"'
             )
-        return self.rules.names[project]
+        return names[project]

@@ -2,36 +2,94 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxforge import records
 from jaxforge.model import Cell, Lock
-from jaxforge.render.recipe import dump, recipe
+from jaxforge.model.source import SourceSite
+from jaxforge.render import compiling, meta_yaml
+from jaxforge.render.recipe import Locate, recipe
+from jaxforge.render.yaml_style import dump
 from jaxforge.system import files
 
 RECIPE = "recipe/recipe.yaml"
+# In a folder of its own: conda-smithy objects to both formats side by side.
+META_YAML = "recipe-v0/meta.yaml"
 HEADER = "# Rendered by `jaxforge render`. To change it, edit jaxforge.toml.\n"
+SKIPPED_LINTS = {
+    "lint_stdlib": 'wants one floor for a whole build, from stdlib("c"); here each output has one.'
+}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that the files follow from."""
+
+    lock: Lock
+    staging_script: bytes
+    maintainers: tuple[str, ...]
+    site: SourceSite = field(default_factory=SourceSite)
+    own_files: dict[str, bytes] = field(default_factory=dict)  # patches and bazelrc, by name
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for cell in self.lock.cells if not cell.gap]
+
+    @property
+    def stamp(self) -> str:
+        return f"# Inputs: {records.digest([self.lock, self.maintainers, self.site])[:12]}\n"
 
 
 def variant_path(cell: Cell) -> str:
     return f".ci_support/{cell.id}.yaml"
 
 
-def render(lock: Lock, staging_script: bytes) -> dict[str, bytes]:
+def render(inputs: Inputs) -> dict[str, bytes]:
     """Contents by path. The recipe is last, so a current one shows that all were written."""
-    cells = [cell for cell in lock.cells if not cell.gap]
-    texts = {variant_path(cell): HEADER + _variant(cell) for cell in cells}
-    texts["conda-forge.yml"] = HEADER + _smithy_settings(cells)
-    rendered = {path: text.encode() for path, text in texts.items()}
+    lock, cells = inputs.lock, inputs.cells
+    texts = {variant_path(cell): dump(_variant([cell])) for cell in cells}
+    texts["conda-forge.yml"] = _smithy_settings(cells)
+    scripts = _beside_recipe(inputs) if cells else {}
+    if cells and not lock.request.source:
+        texts[META_YAML] = meta_yaml.meta_yaml(lock, inputs.maintainers)
+        texts["recipe-v0/conda_build_config.yaml"] = meta_yaml.variant_config(lock)
+        scripts["recipe-v0/staging.py"] = inputs.staging_script
     if cells:
-        rendered["recipe/staging.py"] = staging_script
-        rendered[RECIPE] = f"{HEADER}{_stamp(lock)}\n{recipe(lock)}".encode()
-    return rendered
+        texts[RECIPE] = f"{inputs.stamp}\n{recipe(lock, inputs.maintainers)}"
+    return scripts | {path: (HEADER + text).encode() for path, text in texts.items()}
 
 
-def is_from(root: Path, lock: Lock) -> bool:
-    """Whether the recipe was rendered from this lock, even if it was edited afterwards."""
-    return (root / RECIPE).is_file() and _stamp(lock).encode() in (root / RECIPE).read_bytes()
+def standalone(inputs: Inputs, locate: Locate) -> dict[str, bytes]:
+    """A feedstock for conda-smithy to rerender, to be maintained by hand from then on."""
+    cells = inputs.cells
+    matrix = _variant(cells)
+    del matrix["target_platform"]
+    # conda-forge's pinning zips these with `python`, and has dropped the oldest Pythons.
+    oldest = min(cell.python for cell in cells)
+    minimum = {
+        "is_python_min": [python.startswith(f"{oldest}.") for python in matrix["python"]],
+        "python_min": [str(oldest)],
+    }
+    texts = {
+        RECIPE: recipe(inputs.lock, inputs.maintainers, locate),
+        "recipe/conda_build_config.yaml": "# The recipe skips what is not a cell.\n"
+        + dump({**matrix, **minimum}),
+        "conda-forge.yml": _smithy_settings(cells),
+    }
+    return _beside_recipe(inputs, header="") | {path: text.encode() for path, text in texts.items()}
+
+
+def _beside_recipe(inputs: Inputs, header: str = HEADER) -> dict[str, bytes]:
+    found = {"recipe/staging.py": inputs.staging_script}
+    if inputs.lock.request.source:
+        found[f"recipe/{compiling.CACHES}"] = (header + compiling.caches(inputs.site)).encode()
+    return found | {f"recipe/files/{name}": data for name, data in inputs.own_files.items()}
+
+
+def is_from(root: Path, inputs: Inputs) -> bool:
+    """Whether the recipe was rendered from these, even if it was edited afterwards."""
+    return (root / RECIPE).is_file() and inputs.stamp.encode() in (root / RECIPE).read_bytes()
 
 
 def stale(root: Path, rendered: dict[str, bytes]) -> list[str]:
@@ -57,35 +115,39 @@ def write(root: Path, rendered: dict[str, bytes]) -> list[str]:
 
 def _leftovers(root: Path, rendered: dict[str, bytes]) -> list[str]:
     """Only what we wrote: a file without our header is somebody's work."""
-    found = sorted([*root.glob(".ci_support/*.yaml"), *root.glob(RECIPE)])
-    ours = (path for path in found if path.read_bytes().startswith(HEADER.encode()))
+    patterns = (".ci_support/*.yaml", "recipe*/*.yaml", "recipe/*.sh")
+    found = sorted(path for pattern in patterns for path in root.glob(pattern))
+    ours = [path for path in found if path.read_bytes().startswith(HEADER.encode())]
+    ours = [path for path in ours if path.parent.name in (".ci_support", "recipe", "recipe-v0")]
+    if root / "recipe" / compiling.CACHES in ours:
+        ours += sorted(root.glob("recipe/files/*"))
+    if root / META_YAML in ours:
+        ours += root.glob("recipe-v0/staging.py")
     return [name for path in ours if (name := path.relative_to(root).as_posix()) not in rendered]
 
 
-def _stamp(lock: Lock) -> str:
-    return f"# Lock: {records.digest(lock)[:12]}\n"
-
-
-def _variant(cell: Cell) -> str:
+def _variant(cells: list[Cell]) -> dict[str, list[str]]:
     # conda-forge changed the build strings of its Pythons with 3.13.
-    build = "*_cpython" if cell.python.minor < 13 else f"*_cp{cell.python.digits}"
-    return dump(
-        {
-            "accelerator": [cell.accelerator],
-            "jax_version": [str(cell.jax)],
-            "python": [f"{cell.python}.* {build}"],
-            "target_platform": [cell.platform],
-        }
+    pythons = (
+        f"{python}.* {'*_cpython' if python.minor < 13 else f'*_cp{python.digits}'}"
+        for python in sorted({cell.python for cell in cells})
     )
+    return {
+        "accelerator": sorted({cell.accelerator for cell in cells}),
+        "jax_version": sorted({str(cell.jax) for cell in cells}),
+        "python": list(pythons),
+        "target_platform": sorted({cell.platform for cell in cells}),
+    }
 
 
 def _smithy_settings(cells: list[Cell]) -> str:
     platforms = sorted({cell.platform.replace("-", "_") for cell in cells})
-    return "# Without a build id, conda-smithy asks Azure for one.\n" + dump(
-        {
-            "azure": {"build_id": 1},
-            "conda_build_tool": "rattler-build",
-            "conda_build": {"pkg_format": "2"},
-            "provider": dict.fromkeys(platforms, "default"),
-        }
+    by_default = dict.fromkeys(("linux_64", "osx_64", "win_64"))
+    return (
+        dump({"conda_build_tool": "rattler-build", "conda_build": {"pkg_format": "2"}})
+        + dump({"provider": by_default | dict.fromkeys(platforms, "default")})
+        + "# Without a build id, conda-smithy asks Azure for one.\n"
+        + dump({"azure": {"build_id": 1}})
+        + "".join(f"# {name} {reason}\n" for name, reason in SKIPPED_LINTS.items())
+        + dump({"linter": {"skip": list(SKIPPED_LINTS)}})
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from itertools import combinations
+from typing import Any
 
 from jaxforge.model import Cell
 
@@ -43,10 +44,24 @@ def condition(holds: Mapping[Cell, bool], always: tuple[str, ...] = ()) -> str:
     return " or ".join(f"({clause})" for clause in clauses) if len(clauses) > 1 else clauses[0]
 
 
-def lookup(values: Mapping[Cell, str], always: tuple[str, ...], default: str | None = None) -> str:
+def lookup(values: Mapping[Cell, str], always: tuple[str, ...], default: str) -> str:
     """An expression with one line per value. `default` serves cells that are not listed."""
     axes = deciding_axes(values, always)
     rows = {" ".join(coordinates(cell, axes)): value for cell, value in values.items()}
     lines = "".join(f'  "{key}": "{value}",\n' for key, value in rows.items())
-    fallback = f' | default("{default}")' if default else ""
-    return "${{ {\n" + lines + "}[" + ' ~ " " ~ '.join(axes) + "]" + fallback + " }}"
+    return "${{ {\n" + lines + "}[" + ' ~ " " ~ '.join(axes) + f'] | default("{default}") }}}}'
+
+
+def branches(values: Mapping[Cell, list[Any]], always: tuple[str, ...] = ()) -> list[Any]:
+    """A recipe's list: one `if` per distinct value, or none where all cells agree."""
+    groups = {repr(value): value for value in values.values()}
+    if len(groups) == 1:
+        return next(iter(groups.values()))
+    return [
+        {
+            "if": condition({cell: own == group for cell, own in values.items()}, always),
+            "then": group,
+        }
+        for group in groups.values()
+        if group
+    ]

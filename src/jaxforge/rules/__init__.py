@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from jaxforge import records
 from jaxforge.errors import UsageError
-from jaxforge.model import About, Layout, Python, Target
+from jaxforge.model import About, Bound, Layout, Python, Target
 
 FOLDER = Path(__file__).parent
 LEGACY_MANYLINUX = {"1": "2_5", "2010": "2_12", "2014": "2_17"}
@@ -29,6 +29,7 @@ class Platform:
     markers: dict[str, str]
     source: str
     runtime: tuple[str, ...] = ()
+    bazel_cpu: str | None = None
 
     def tag_floor(self, tag: str) -> Version | None:
         """The glibc or macOS that a wheel's platform tag promises, if the tag is for us."""
@@ -89,12 +90,44 @@ class Accelerator:
 
 
 @dataclass(frozen=True)
-class Bound:
-    project: str
+class SourceTag:
     versions: SpecifierSet
-    requires: dict[str, SpecifierSet]
-    source: str
-    platform: str | None = None
+    tag: str
+
+
+@dataclass(frozen=True)
+class SourceRelease:
+    versions: SpecifierSet
+    compiler: str
+    cpu: tuple[str, ...]
+    cuda: tuple[str, ...]
+    clang: tuple[str, ...]
+    gcc: tuple[str, ...] | None = None
+    hermetic_cuda: bool = True
+
+
+@dataclass(frozen=True)
+class SourceFlags:
+    always: tuple[str, ...]
+    cuda: tuple[str, ...]
+    hermetic_cuda: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SourceRules:
+    archive_url: str
+    xla_url: str
+    xla_files: tuple[str, ...]
+    tags: tuple[SourceTag, ...]
+    releases: tuple[SourceRelease, ...]
+    flags: SourceFlags
+
+    def tag(self, version: Version) -> str:
+        row = next(row for row in self.tags if row.versions.contains(version.base_version))
+        return row.tag.format(version=version)
+
+    def release(self, version: Version) -> SourceRelease:
+        return next(row for row in self.releases if row.versions.contains(version.base_version))
 
 
 @dataclass(frozen=True)
@@ -123,6 +156,7 @@ class Rules:
     bounds: tuple[Bound, ...]
     packages: dict[str, Description]
     libraries: Libraries
+    source: SourceRules
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -152,7 +186,9 @@ def load() -> Rules:
         except ValueError as error:
             raise UsageError(f"{path}: {error}. Correct that row.") from error
 
-    nested = {name: table(name) for name in ("accelerators", "names", "packages", "libraries")}
+    nested = {
+        name: table(name) for name in ("accelerators", "names", "packages", "libraries", "source")
+    }
     try:
         return records.convert(table("platforms") | table("bounds") | nested, Rules)
     except ValueError as error:

@@ -24,7 +24,19 @@ class Cache:
         return cls(user_cache_path("jaxforge").resolve(), keep_scratch)
 
     def wheel(self, sha256: str) -> Path:
+        """A source archive is kept the same way."""
         return self.root / "wheels" / f"{sha256}.whl"
+
+    def holds(self, sha256: str) -> bool:
+        return self.wheel(sha256).is_file() and files.sha256(self.wheel(sha256)) == sha256
+
+    def compiled(self, key: str) -> Path:
+        return self.root / "compiled" / key
+
+    def forget_compiled(self, key: str | None) -> None:
+        for folder in self.compiled("").glob(f"{key}*/") if key else ():
+            with self.scratch() as bin:  # moved first, so that half of it is never taken for all
+                folder.rename(bin / "old")
 
     def metadata(self, sha256: str) -> Path:
         return self.root / "metadata" / f"{sha256}.txt"

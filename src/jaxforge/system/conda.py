@@ -26,7 +26,7 @@ from jaxforge.errors import (
 from jaxforge.progress import Progress
 from jaxforge.system import files, host
 from jaxforge.system.cache import Cache
-from jaxforge.system.redact import redact
+from jaxforge.system.redact import ENCODE_FIX, is_well_formed, redact
 
 Record = rattler.RepoDataRecord
 
@@ -55,12 +55,19 @@ def host_virtual_packages() -> dict[str, str]:
     return {name: v for name, v in versions.items() if not name.startswith(("__cuda", "__arch"))}
 
 
+def _unreachable(error: Exception) -> NetworkError:
+    return NetworkError(redact(f"cannot read the conda channels: {error}. {NETWORK_FIX}"))
+
+
 class Conda:
     """Solves against `channels`, and from cached repodata when they cannot be reached."""
 
     def __init__(self, cache: Cache, channels: Sequence[str], progress: Progress) -> None:
-        self.cache, self._progress = cache, progress
+        self.cache, self.progress = cache, progress
         alias = channel_alias()
+        for address in (alias or "", *channels):
+            if address.startswith(("http://", "https://")) and not is_well_formed(address):
+                raise UsageError(f"a conda channel's address is malformed. {ENCODE_FIX}")
         try:
             config = rattler.ChannelConfig(alias.rstrip("/") + "/") if alias else None
             self.channels = [rattler.Channel(name, config) for name in channels]
@@ -115,23 +122,25 @@ class Conda:
             raise UnsolvableError(redact(str(error).strip())) from error
         except exceptions.GatewayError as error:
             if self._offline:
-                raise
+                raise _unreachable(error) from error
             self._offline = True
             del self._gateway
             try:
                 records = self.solve(specs, platform, virtual, ours)
-            except (exceptions.GatewayError, UnsolvableError):
+            except (NetworkError, UnsolvableError):
                 self._offline = False
                 del self._gateway
-                message = f"cannot read the conda channels: {error}. {NETWORK_FIX}"
-                raise NetworkError(redact(message)) from error
-            self._progress.warn("The conda channels cannot be reached; using the cached repodata.")
+                raise _unreachable(error) from error
+            self.progress.warn("The conda channels cannot be reached; using the cached repodata.")
             return records
 
     def offers(self, name: str, platform: str) -> bool:
         """Whether the channels have any package of this name. Mirrors are often partial."""
         subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
-        return any(asyncio.run(self._gateway.query(self.channels, subdirs, [name], False)))
+        try:
+            return any(asyncio.run(self._gateway.query(self.channels, subdirs, [name], False)))
+        except exceptions.GatewayError as error:
+            raise _unreachable(error) from error
 
     def install(self, records: list[Record], prefix: Path) -> None:
         try:
@@ -161,10 +170,10 @@ class Conda:
         prefix = self.cache.tool(hashlib.sha256(identity.encode()).hexdigest()[:12])
         # An environment holds its own path, so one that was moved is made again.
         ready = prefix / ".ready"
-        with files.locked(prefix.with_suffix(".lock"), self._progress):
+        with files.locked(prefix.with_suffix(".lock"), self.progress):
             if not ready.is_file() or ready.read_bytes() != bytes(prefix):
                 shutil.rmtree(prefix, ignore_errors=True)
-                with self._progress.task(f"Installing {', '.join(specs)}"):
+                with self.progress.task(f"Installing {', '.join(specs)}"):
                     try:
                         self.install(self.solve(specs, platform, host_virtual_packages()), prefix)
                     except UnsolvableError as error:

@@ -45,6 +45,18 @@ def write(path: Path, content: str | bytes) -> bool:
     return True
 
 
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """The same for a folder, where there is none or an empty one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def link_or_copy(source: Path, path: Path) -> None:
     with replacing(path) as partial:
         try:

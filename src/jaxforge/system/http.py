@@ -14,9 +14,9 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
 from jaxforge import __version__
-from jaxforge.errors import NetworkError
+from jaxforge.errors import NetworkError, UsageError
 from jaxforge.progress import SetDone
-from jaxforge.system.redact import redact
+from jaxforge.system.redact import ENCODE_FIX, is_well_formed, redact
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -44,6 +44,8 @@ class Http:
     """Honours the proxy variables, .netrc and SSL_CERT_FILE."""
 
     def __init__(self, base: str, certificates: str | None = None) -> None:
+        if not is_well_formed(base):
+            raise UsageError(f"the index's address is malformed. {ENCODE_FIX}")
         parts = urlsplit(base)
         host = parts.netloc.rpartition("@")[2]
         # The password is kept apart, so that no address that is shown or cached holds it.

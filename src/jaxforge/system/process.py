@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -59,6 +60,16 @@ def run(
     if done.returncode < 0:
         failure = f"killed by signal {-done.returncode}: {signal.strsignal(-done.returncode)}"
     return Outcome(failure, text(done.stdout), text(done.stderr))
+
+
+def for_tool(prefix: Path, home: Path) -> dict[str, str]:
+    """For a provisioned program: the user's network settings, and none for conda or Python."""
+    foreign = ("CONDA", "MAMBA", "PYTHON", "PIP_", "GIT_", "XDG_", "LD_", "VIRTUAL_ENV")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    if "SSL_CERT_FILE" in kept:
+        kept.setdefault("REQUESTS_CA_BUNDLE", kept["SSL_CERT_FILE"])
+    path = f"{prefix / 'bin'}{os.pathsep}{kept.get('PATH', os.defpath)}"
+    return kept | {"PATH": path, "HOME": str(home), "PYTHONNOUSERSITE": "1"}
 
 
 def scrubbed(prefix: Path, home: Path) -> dict[str, str]:

@@ -55,7 +55,7 @@ class FolderIndex:
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():
-            raise UsageError(f"the index {folder} is not a folder. Correct [upstream] index.")
+            raise UsageError(f"the index {folder} is not a folder. Correct it under [upstream].")
         self._folder = folder
 
     def listing(self, project: str) -> tuple[Listed, ...]:

@@ -1,4 +1,4 @@
-"""A PEP 503 or PEP 691 index."""
+"""A PEP 503 or PEP 691 index, or one flat page of links."""
 
 from __future__ import annotations
 
@@ -30,16 +30,19 @@ from jaxforge.upstream.index import read_metadata
 
 
 class SimpleIndex:
-    def __init__(self, url: str, certificates: str | None, cache: Cache, progress: Progress):
-        self._http = Http(url.rstrip("/") + "/", certificates)
+    def __init__(
+        self, url: str, certificates: str | None, cache: Cache, progress: Progress, flat: bool
+    ):
+        self._http = Http(url if flat else url.rstrip("/") + "/", certificates)
+        self._flat = flat
         self._cache, self._progress = cache, progress
         self._listings: dict[str, tuple[Listed, ...]] = {}
         self.from_cache = False
 
     def listing(self, project: str) -> tuple[Listed, ...]:
         if project not in self._listings:
-            url = f"{self._http.base}{project}/"
-            saved = self._cache.listing(hashlib.sha256(url.encode()).hexdigest())
+            url = self._http.base + ("" if self._flat else f"{project}/")
+            saved = self._cache.listing(hashlib.sha256(f"{url} {project}".encode()).hexdigest())
             try:
                 listing = self._request(url, project)
                 files.write(saved, json.dumps(records.plain(listing)))
@@ -54,7 +57,9 @@ class SimpleIndex:
         return self._listings[project]
 
     def _request(self, url: str, project: str) -> tuple[Listed, ...]:
-        response = self._http.get(url, {"Accept": ACCEPT_JSON_PREFERRED}, allow=(404,))
+        response = self._http.get(
+            url, {"Accept": ACCEPT_JSON_PREFERRED}, allow=() if self._flat else (404,)
+        )
         if not response.ok:
             return ()
         try:

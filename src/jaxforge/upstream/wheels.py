@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,11 +25,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def is_cached(wheel: Wheel, cache: Cache) -> bool:
-    path = cache.wheel(wheel.sha256)
-    return path.is_file() and files.sha256(path) == wheel.sha256
-
-
 class Upstream:
     def __init__(self, index: Index, cache: Cache, progress: Progress) -> None:
         self.index, self._cache, self._progress = index, cache, progress
@@ -36,11 +32,23 @@ class Upstream:
     def listings(self, projects: Iterable[str]) -> dict[str, tuple[Listed, ...]]:
         return self._each(self.index.listing, projects)
 
-    def metadata(self, wanted: Iterable[Listed]) -> dict[str, Metadata]:
+    def metadata(self, wanted: Iterable[Listed], locked: Iterable[Wheel]) -> dict[str, Metadata]:
+        """Where a page gives no hash, the locked one stands, and spares a download."""
+        known = {wheel.filename: wheel.sha256 for wheel in locked}
+        wanted = [
+            replace(file, sha256=file.sha256 or known.get(file.filename))
+            if "://" in file.location
+            else file
+            for file in wanted
+        ]
         return {file.filename: found for file, found in self._each(self._metadata, wanted).items()}
 
     def fetch(self, wheels: Iterable[Wheel]) -> None:
         """Put these into the cache. The index only says where each is; the lock gives its hash."""
+        listed = self.locate(wheels)
+        self._each(lambda wheel: self._download(listed[wheel], wheel.sha256), listed)
+
+    def locate(self, wheels: Iterable[Wheel]) -> dict[Wheel, Listed]:
         wheels = list(wheels)
         listings = self.listings({wheel.project for wheel in wheels})
         listed = {file.filename: file for listing in listings.values() for file in listing}
@@ -48,9 +56,9 @@ class Upstream:
             if wheel.filename not in listed:
                 raise StaleError(
                     f"the index does not list {wheel.filename}. "
-                    "Run `jaxforge lock`, or name an index that has it under [upstream] index."
+                    "Run `jaxforge lock`, or name a page that has it under [upstream] find_links."
                 )
-        self._each(lambda wheel: self._download(listed[wheel.filename], wheel.sha256), wheels)
+        return {wheel: listed[wheel.filename] for wheel in wheels}
 
     def _each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R]:
         with ThreadPoolExecutor(PARALLEL) as pool:
@@ -88,7 +96,7 @@ class Upstream:
         path = self._cache.wheel(sha256)
         partial = path.with_suffix(".part")
         with files.locked(path.with_suffix(".lock"), self._progress):
-            if is_cached(Wheel(file.filename, sha256), self._cache):
+            if self._cache.holds(sha256):
                 return path
             if path.exists():
                 self._progress.warn(f"The cached {file.filename} is damaged; fetching it again.")

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from jaxforge.errors import UnsolvableError
 from jaxforge.evidence import Check, Installed, Manifest, Result
-from jaxforge.model import Package
+from jaxforge.model import Package, Suite
 from jaxforge.progress import Progress
 from jaxforge.rules import Rules
 from jaxforge.system.conda import Conda
-from jaxforge.verify import cuda, device
+from jaxforge.verify import cuda, device, suites
 from jaxforge.verify.sandbox import sandbox
 from jaxforge.verify.solving import Solver, lowest_versions
 
@@ -38,6 +38,7 @@ class Verifier:
     channel: Path
     launcher: Sequence[str]
     progress: Progress
+    suites: Sequence[Suite] = ()
     # By package hash: cells share packages.
     _imported: dict[str, Check] = field(default_factory=dict)
 
@@ -50,6 +51,9 @@ class Verifier:
                 Check(f"import:{p.label}", Result.NOT_RUN, reason) for p in manifest.packages
             ]
             checks.append(Check(ORIGIN, Result.NOT_RUN, reason))
+            checks += [
+                Check(suites.check_name(s), Result.NOT_RUN, reason, True) for s in self.suites
+            ]
             return Verdicts(checks + self._pending(manifest, reason))
 
         for package in manifest.packages:
@@ -60,7 +64,22 @@ class Verifier:
             checks.append(self._imported[sha256])
         with self.progress.task(f"{manifest.id}: the whole install"):
             whole = self._whole(manifest, solver)
-        return Verdicts(checks + whole.checks, whole.environment, whole.devices)
+        checks += whole.checks
+        for suite in self.suites:
+            with self.progress.task(f"{manifest.id}: the {suite.name} suite"):
+                checks.append(self._suite(suite, manifest, solver))
+        return Verdicts(checks, whole.environment, whole.devices)
+
+    def _suite(self, suite: Suite, manifest: Manifest, solver: Solver) -> Check:
+        name = suites.check_name(suite)
+        try:
+            records = solver.solve([*manifest.specs, "pytest", *suite.packages], {})
+        except UnsolvableError as error:
+            return Check(name, Result.FAILED, str(error))
+        if strangers := solver.strangers(records, exact=True):
+            return Check(name, Result.FAILED, "\n".join(strangers))
+        with sandbox(self.conda, records) as box:
+            return suites.run(box, suite)
 
     def _alone(self, package: Package, solver: Solver) -> Check:
         """With only what it declares: not even pip is there."""
@@ -76,7 +95,7 @@ class Verifier:
             return Check(name, Result.FAILED, "\n".join(strangers))
         request = {
             "modules": package.imports,
-            "project": package.wheel and package.wheel.project,
+            "project": package.project,
             "version": str(package.version),
         }
         with sandbox(self.conda, records) as box:
@@ -106,7 +125,9 @@ class Verifier:
             if accelerator.toolkit:
                 checks += cuda.checks(box, manifest, accelerator.toolkit)
             if accelerator.device:
-                on_device, devices = device.checks(box, accelerator.device, self.launcher)
+                on_device, devices = device.checks(
+                    box, accelerator.device, self.launcher, self.progress
+                )
                 checks += on_device
         return Verdicts(checks, environment, devices)
 

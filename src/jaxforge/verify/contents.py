@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -44,8 +45,15 @@ def differences_from_lock(
     }
     for key, value in expected.items():
         actual = unpacked.index.get(key, [])
-        if (sorted(actual) if isinstance(actual, list) else actual) != value:
+        if canonical(actual) != canonical(value):
             yield f"its {key} is {actual}, and the lock says {value}"
+
+
+def canonical(value: object) -> object:
+    """Specs in any order. conda-build drops the == before one version, where it is implied."""
+    if not isinstance(value, list):
+        return value
+    return sorted(re.sub(r"^(\S+) ==([^\s,|*]+(?: \S+)?)$", r"\1 \2", spec) for spec in value)
 
 
 def _files(package: Package, folder: Path, listed: dict[str, str | None]) -> Iterator[str]:
@@ -67,7 +75,7 @@ def _files(package: Package, folder: Path, listed: dict[str, str | None]) -> Ite
     for name, digest in digests.items():
         if digest and name in listed and digest.hex() != listed[name]:
             yield f"{name} does not match paths.json"
-    if package.wheel:
+    if package.project:
         site = package.python.site_packages
         installed = {name.removeprefix(f"{site}/"): digest for name, digest in digests.items()}
         yield from _distribution(package, folder / site, installed)

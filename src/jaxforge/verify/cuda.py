@@ -111,5 +111,5 @@ def _version_problems(versions: dict[str, Any], cudnn_spec: str) -> Iterator[str
         if not floor or Version(floor[1]) < needed:
             yield (
                 f'the plugin depends on "{cudnn_spec}", and was built against {needed}. '
-                f'Add a row with requires = {{ cudnn = ">={needed}" }} to rules/bounds.toml.'
+                f'Add "cudnn >={needed}" for the plugin under [dependencies] in jaxforge.toml.'
             )

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from jaxforge.evidence import Check, Result
+from jaxforge.progress import Progress
 from jaxforge.rules import Device
 from jaxforge.system import process
 from jaxforge.verify.sandbox import TIME_LIMIT, Sandbox
@@ -25,7 +26,7 @@ def pending(device: Device, reason: str) -> list[Check]:
 
 
 def checks(
-    box: Sandbox, device: Device, launcher: Sequence[str]
+    box: Sandbox, device: Device, launcher: Sequence[str], progress: Progress
 ) -> tuple[list[Check], tuple[str, ...]]:
     """The results, and the names of the devices."""
     variables = box.variables | {
@@ -43,8 +44,10 @@ def checks(
     outcome = process.run(command, cwd=box.home, timeout=limit)
     reports = [json.loads(line) for line in re.findall(r"jaxforge: (\{.*\})", outcome.stdout)]
     if not reports:
-        reason = f"the check did not start: {box.tidy(outcome.explain())}"
-        return pending(device, reason), ()
+        # A launcher's words may name the site's hosts and folders, so they stay out of evidence.
+        progress.warn(f"the checks on a device did not start:\n{box.tidy(outcome.explain())}")
+        driver = re.search(r"this host's NVIDIA driver.*", outcome.stderr)
+        return pending(device, driver[0] if driver else f"did not start: {outcome.failure}"), ()
     names = tuple(reports[0]["devices"])
     if not names:
         return pending(device, "no device"), ()

@@ -12,6 +12,7 @@ from jaxforge.evidence import Check, Result
 from jaxforge.system import process
 from jaxforge.system.conda import Conda, Record
 from jaxforge.system.process import Outcome
+from jaxforge.system.redact import redact
 
 SCRIPTS = Path(__file__).with_name("scripts")
 TIME_LIMIT = 600
@@ -33,13 +34,19 @@ class Sandbox:
         copy = shutil.copy(SCRIPTS / f"{name}.py", self.home)
         return [self.python, "-I", copy, *arguments]
 
-    def run(self, command: Sequence[str | Path], extra: Mapping[str, str] | None = None) -> Outcome:
+    def run(
+        self,
+        command: Sequence[str | Path],
+        extra: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        timeout: float = TIME_LIMIT,
+    ) -> Outcome:
         variables = self.variables | dict(extra or {})
-        return process.run(command, cwd=self.home, env=variables, timeout=TIME_LIMIT)
+        return process.run(command, cwd=cwd or self.home, env=variables, timeout=timeout)
 
     def tidy(self, text: str) -> str:
         """Evidence is published, so it holds no path of this machine."""
-        return text.replace(str(self.prefix), "$PREFIX").replace(str(self.home), "$HOME")
+        return redact(text).replace(str(self.prefix), "$PREFIX").replace(str(self.home), "$HOME")
 
     def verdict(self, name: str, outcome: Outcome) -> Check:
         """A program's last line says what passed."""

@@ -17,6 +17,7 @@ from jaxforge.model import Package, spec_name
 from jaxforge.rules import Rules
 from jaxforge.system import host
 from jaxforge.system.conda import Conda, Record, host_virtual_packages
+from jaxforge.system.redact import redact
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ def lowest_versions(specs: Iterable[str]) -> dict[str, str]:
     """The virtual packages among `specs`, each at the version that just satisfies it."""
     matches = (re.match(r"(__\w+) >=([\d.]+)", spec) for spec in specs)
     return {match[1]: match[2] for match in matches if match}
+
+
+def _last_part(url: str) -> str:
+    return unquote(redact(url).split("/")[-3])
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Solver:
 
     def _channel_name(self, record: Record) -> str:
         """Only the last part of the address, which may hold a token or a local path."""
-        return "(this channel)" if self.is_ours(record) else unquote(record.url).split("/")[-3]
+        return "(this channel)" if self.is_ours(record) else _last_part(record.url)
 
     def strangers(self, records: Iterable[Record], exact: bool) -> list[str]:
         """Packages with one of our names from elsewhere. With `exact`, from another cell too."""
@@ -133,7 +138,9 @@ class Solver:
         if not problems and all(record.file_name != f"{jaxlib.dist}.conda" for record in records):
             problems.append(f"it did not select {jaxlib.dist}")
         if problems:
-            return Check(ask.name, Result.FAILED, "\n".join(problems))
+            chosen = (r.file_name for r in records if r.name.normalized == "jaxlib")
+            selects = f"`{' '.join(specs)}` selects {next(chosen, 'no jaxlib')}"
+            return Check(ask.name, Result.FAILED, "\n".join([selects, *problems]))
         return Check(ask.name, Result.PASSED, f"`{' '.join(specs)}` selects {jaxlib.dist}")
 
     def _version_pins(self) -> list[str]:
@@ -141,17 +148,24 @@ class Solver:
         cell = self.manifest.cell
         accelerator = self.rules.accelerators[cell.accelerator]
         own = {p.name: p.version for p in self.manifest.packages if p.name in ("jax", "jaxlib")}
-        for record in repodata.read(self.channel / cell.platform).values():
-            name = record["name"]
-            if name in own and f"{cell.python.tag}_" in record["build"]:
-                version = Version(record["version"])
-                # A plugin with its own releases has to hold back a jax that it cannot run.
-                usable = accelerator.rank is not None or any(
-                    pair.jax.contains(version, prereleases=True) for pair in accelerator.pairs
-                )
-                if usable and version > own[name]:
-                    return [f"{name}=={version}" for name, version in own.items()]
-        return []
+        newer = [
+            (Version(record["version"]), record["name"], record["build"])
+            for record in repodata.read(self.channel / cell.platform).values()
+            if record["name"] in own
+            and f"{cell.python.tag}_" in record["build"]
+            and Version(record["version"]) > own[record["name"]]
+        ]
+        if accelerator.rank is None:
+            # The plugin itself has to hold back a jax that it cannot run.
+            ranges = [pair.jax for pair in accelerator.pairs]
+            newer = [n for n in newer if any(r.contains(n[0], prereleases=True) for r in ranges)]
+        elif accelerator.driver and (jaxlibs := [n for n in newer if n[1] == "jaxlib"]):
+            # Version outranks rank, so a newest jaxlib for the CPU alone takes GPU hosts too.
+            twins = (build for version, _, build in jaxlibs if version == max(jaxlibs)[0])
+            newer = (
+                newer if any(build.startswith(f"{cell.accelerator}_") for build in twins) else []
+            )
+        return [f"{name}=={version}" for name, version in own.items()] if newer else []
 
     def _absent_from_mirror(self, message: str) -> list[str]:
         """Mirrors often carry little for other platforms. On our own, that is a failure."""

@@ -1,4 +1,4 @@
-"""`fetch` and `build`: from the lock to packages in build_artifacts/."""
+"""`build`: from the lock to packages in build_artifacts/."""
 
 from __future__ import annotations
 
@@ -7,54 +7,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from jaxforge import build as builders
-from jaxforge import evidence
+from jaxforge import evidence, records
 from jaxforge.channel import FolderChannel
-from jaxforge.errors import BuildError, UsageError, suggest
-from jaxforge.model import Cell, Lock, Package, Wheel
-from jaxforge.render import RECIPE, variant_path
-from jaxforge.system import files
+from jaxforge.errors import BuildError, MissingToolError, UsageError, suggest
+from jaxforge.model import CPU, Cell, Lock, Package
+from jaxforge.render import META_YAML, RECIPE, variant_path
+from jaxforge.system import host
 from jaxforge.workflows.feedstock import Feedstock, select
+from jaxforge.workflows.fetching import fetch_cells
 from jaxforge.workflows.locking import require_rendered
 from jaxforge.workflows.status import manifest_of
-
-
-@dataclass(frozen=True)
-class Fetched:
-    downloaded: list[Wheel]
-    cached: list[Wheel]
 
 
 @dataclass(frozen=True)
 class Built:
     built: list[Package]
     kept: list[Package]  # already built from the same inputs
-
-
-def fetch(feedstock: Feedstock, only: Sequence[str] = (), dry_run: bool = False) -> Fetched:
-    lock = feedstock.current_lock()
-    return _fetch(feedstock, _packages(lock, select(lock.cells, only)), dry_run)
-
-
-def _fetch(feedstock: Feedstock, packages: Iterable[Package], dry_run: bool = False) -> Fetched:
-    from jaxforge.upstream.wheels import is_cached
-
-    wheels = list(dict.fromkeys(wheel for package in packages for wheel in package.sources))
-    wheelhouse, cache = feedstock.root / "wheelhouse", feedstock.cache
-
-    def in_wheelhouse(wheel: Wheel) -> bool:
-        path = wheelhouse / wheel.filename
-        return path.is_file() and files.sha256(path) == wheel.sha256
-
-    absent = [wheel for wheel in wheels if not in_wheelhouse(wheel)]
-    missing = [wheel for wheel in absent if not is_cached(wheel, cache)]
-    if absent and not dry_run:
-        if missing:
-            feedstock.upstream.fetch(missing)
-        with files.locked(wheelhouse / ".lock", feedstock.progress):
-            files.sweep_partials(wheelhouse)
-            for wheel in absent:
-                files.link_or_copy(cache.wheel(wheel.sha256), wheelhouse / wheel.filename)
-    return Fetched(missing, [wheel for wheel in wheels if wheel not in missing])
 
 
 def _packages(lock: Lock, cells: Iterable[Cell], output: str | None = None) -> dict[Package, Cell]:
@@ -89,6 +57,8 @@ def build(
     if all(cell.gap for cell in cells):
         raise UsageError(f"nothing to build: {cells[0].id} is a gap, because {cells[0].gap}.")
     require_rendered(feedstock)
+    if lock.request.source:
+        cells = _compilable(feedstock, cells, builder)
     packages = _packages(lock, cells, output)
     channel = FolderChannel(feedstock.artifacts)
 
@@ -101,15 +71,58 @@ def build(
     with channel.writing(feedstock.progress):
         result = split()
         if result.built:
-            _fetch(feedstock, result.built)
-            _build_each(feedstock, lock, {p: packages[p] for p in result.built}, builder, channel)
+            todo = {package: packages[package] for package in result.built}
+            _preflight(feedstock, todo.values())
+            for key in {
+                job_of(feedstock, lock, c, p).compile_key for p, c in todo.items() if force
+            }:
+                feedstock.cache.forget_compiled(key)
+            fetch_cells(feedstock, lock, todo.values())
+            _build_each(feedstock, lock, todo, builder, channel)
         for package in packages:
             for name in channel.evict_rivals(package):
                 feedstock.progress.note(f"Removed {name}, which is from another lock")
-        for cell in cells:
-            if manifest := manifest_of(lock, cell, channel):
-                evidence.save_manifest(channel.root, manifest)
+        manifests = (manifest_of(lock, cell, channel) for cell in lock.cells)
+        evidence.save_current(channel.root, [manifest for manifest in manifests if manifest])
     return result
+
+
+def _compilable(feedstock: Feedstock, cells: list[Cell], builder: str) -> list[Cell]:
+    if builder not in builders.FOR_SOURCE:
+        raise UsageError(
+            f"{builder} would compile once for every output. On the source route, use "
+            f"{' or '.join(builders.FOR_SOURCE)}."
+        )
+    foreign = [cell for cell in cells if not cell.gap and cell.platform != host.conda_platform()]
+    if foreign:
+        message = ", ".join(cell.id for cell in foreign) + " cannot be cross-compiled"
+        if all(cell.gap or cell in foreign for cell in cells):
+            raise MissingToolError(f'{message}. Build on that platform, or use route = "wheel".')
+        feedstock.progress.warn(f"Left out: {message}.")
+    # A CUDA compile gives jaxlib too, so with it first the CPU cell needs none.
+    return sorted((c for c in cells if c not in foreign), key=lambda c: c.accelerator == CPU)
+
+
+def _preflight(feedstock: Feedstock, cells: Iterable[Cell]) -> None:
+    for needs in {
+        (b.bazel, b.compiler, b.cuda_path): b for c in cells if (b := c.compile)
+    }.values():
+        from jaxforge.build import preflight
+
+        with feedstock.progress.task("Preflight"):
+            preflight.require(needs, feedstock.config.source_site, feedstock.conda)
+
+
+def job_of(feedstock: Feedstock, lock: Lock, cell: Cell, package: Package) -> builders.Job:
+    root = feedstock.root.resolve()
+    return builders.Job(
+        package=package,
+        recipe=root / RECIPE,
+        meta_yaml=root / META_YAML,
+        variant_file=root / variant_path(cell),
+        a_jaxlib=next(each.label for each in lock.packages_of(cell) if each.flavor),
+        compile_key=records.digest([cell.id, cell.compile])[:16] if cell.compile else None,
+    )
 
 
 def _build_each(
@@ -117,18 +130,14 @@ def _build_each(
 ) -> None:
     from jaxforge.archives import unpack_conda
     from jaxforge.audit import audit_conda
-    from jaxforge.build.evaluate import evaluate
     from jaxforge.verify.contents import differences_from_lock
 
-    root, progress = feedstock.root.resolve(), feedstock.progress
+    progress = feedstock.progress
     builder = builders.builder(name, feedstock.conda)
-    outputs = {
-        cell: evaluate(root / RECIPE, root / variant_path(cell)) for cell in set(todo.values())
-    }
     for package, cell in todo.items():
         started = time.monotonic()
         with progress.task(f"Building {package.path}"), feedstock.cache.scratch() as work:
-            file = builder.build(outputs[cell][package.dist], work)
+            file = builder.build(job_of(feedstock, lock, cell, package), work)
             unpacked = unpack_conda(file, work / "unpacked")
             problems = [
                 *differences_from_lock(package, lock.by_key, unpacked),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -20,6 +21,7 @@ from jaxforge.system.cache import Cache
 
 if TYPE_CHECKING:
     from jaxforge.system.conda import Conda
+    from jaxforge.upstream.sources import Sources
     from jaxforge.upstream.wheels import Upstream
 
 
@@ -60,12 +62,35 @@ class Feedstock:
         from jaxforge.upstream import open_index
         from jaxforge.upstream.wheels import Upstream
 
-        index = open_index(self.config.index, self.cache, self.progress)
+        index = open_index(self.config.index, self.config.find_links, self.cache, self.progress)
         return Upstream(index, self.cache, self.progress)
+
+    @cached_property
+    def sources(self) -> Sources:
+        from jaxforge.upstream.sources import Sources
+
+        return Sources(self.root, self.rules.source, self.cache, self.progress)
 
     @property
     def artifacts(self) -> Path:
         return (self.channel_copy or self.root / "build_artifacts").resolve()
+
+    def own_files(self, lock: Lock) -> dict[str, bytes] | None:
+        """The operator's patches and bazelrc by name, or None if they are not the locked ones."""
+        names = lock.request.source.own_files if lock.request.source else ()
+        paths = [self.root / os.path.expanduser(name) for name in names]
+        found = {path.name: path.read_bytes() for path in paths if path.is_file()}
+        hashes = {(name, hashlib.sha256(data).hexdigest()) for name, data in found.items()}
+        locked = (file for cell in lock.cells if cell.compile for file in cell.compile.own_files)
+        return found if all((file.filename, file.sha256) in hashes for file in locked) else None
+
+    def sources_changed(self, lock: Lock) -> bool:
+        archive = next((cell.compile.archive for cell in lock.cells if cell.compile), None)
+        if not lock.request.source or not archive:
+            return False
+        return self.own_files(lock) is None or self.sources.has_changed(
+            lock.request.source, archive
+        )
 
     def current_lock(self) -> Lock:
         """Raises `StaleError` unless the lock answers this config and this jaxforge."""
@@ -74,6 +99,8 @@ class Feedstock:
             reason = "is missing"
         elif not lock.request.same_as(request):
             reason = f"was made for another {config.FILENAME}"
+        elif self.sources_changed(lock):
+            reason = "was made before a patch, the bazelrc or the local sources changed"
         elif lock.staging != staging_hash():
             reason = "was made by a jaxforge that lays out packages differently"
         else:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from jaxforge import lockfile
 from jaxforge import render as rendering
 from jaxforge.errors import NetworkError, StaleError
 from jaxforge.model import Facts, Lock
+from jaxforge.model.source import SourceFacts, SourceSettings, SourceSite
 from jaxforge.workflows.feedstock import Feedstock, staging_hash, staging_script
 
 
@@ -32,7 +35,10 @@ def lock(feedstock: Feedstock, dry_run: bool = False) -> Locked:
                 planned = plan.plan(request, facts, rules, previous, staging_hash())
                 break
             except plan.NeedsMetadata as need:
-                facts = Facts(facts.listings, facts.metadata | upstream.metadata(need.files))
+                locked = (w for p in (previous.packages if previous else ()) for w in p.sources)
+                facts.metadata.update(upstream.metadata(need.files, locked))
+            except plan.NeedsSource as need:
+                facts.sources[need.version] = _source_facts(feedstock, need.version, previous)
             except plan.UnknownVersion as error:
                 raise feedstock.config.document.error(
                     "jax.version", str(error), error.typed
@@ -41,6 +47,16 @@ def lock(feedstock: Feedstock, dry_run: bool = False) -> Locked:
     if not dry_run:
         changed = lockfile.save(feedstock.root, planned)
     return Locked(planned, changed, upstream.index.from_cache)
+
+
+def _source_facts(feedstock: Feedstock, version: Version, previous: Lock | None) -> SourceFacts:
+    """An archive that was downloaded before must still have the hash that it had then."""
+    downloaded = previous and previous.request.source and not previous.request.source.archive
+    builds = (cell.compile for cell in (previous.cells if previous and downloaded else ()))
+    known = next((build.archive for build in builds if build and build.version == version), None)
+    return feedstock.sources.facts(
+        version, feedstock.config.request.source or SourceSettings(), known
+    )
 
 
 def _require_no_older_than(previous: Lock, facts: Facts) -> None:
@@ -54,9 +70,16 @@ def _require_no_older_than(previous: Lock, facts: Facts) -> None:
             )
 
 
+def render_inputs(feedstock: Feedstock) -> rendering.Inputs:
+    lock, config = feedstock.current_lock(), feedstock.config
+    site = config.source_site if lock.request.source else SourceSite()
+    own_files = feedstock.own_files(lock) or {}
+    return rendering.Inputs(lock, staging_script(), config.maintainers, site, own_files)
+
+
 def render(feedstock: Feedstock, dry_run: bool = False) -> list[str]:
     """Returns the files that changed, or would."""
-    rendered = rendering.render(feedstock.current_lock(), staging_script())
+    rendered = rendering.render(render_inputs(feedstock))
     return (rendering.stale if dry_run else rendering.write)(feedstock.root, rendered)
 
 
@@ -73,7 +96,11 @@ def stale_message(stale: list[str]) -> str:
 def bring_up_to_date(feedstock: Feedstock) -> Lock:
     """Lock and render what is missing or follows a changed config. Otherwise no release moves."""
     request, current = feedstock.config.request, lockfile.load(feedstock.root)
-    if current is None or not current.request.same_as(request):
+    if (
+        current is None
+        or not current.request.same_as(request)
+        or feedstock.sources_changed(current)
+    ):
         current = lock(feedstock).lock
         feedstock.progress.note(f"Wrote {lockfile.FILENAME}")
     elif current.staging != staging_hash():
@@ -84,7 +111,7 @@ def bring_up_to_date(feedstock: Feedstock) -> Lock:
         feedstock.progress.note(f"Gave the packages in {lockfile.FILENAME} new build numbers")
     stale = render(feedstock, dry_run=True)
     edited = any((feedstock.root / name).exists() for name in stale)
-    if stale and not (edited and rendering.is_from(feedstock.root, current)):
+    if stale and not (edited and rendering.is_from(feedstock.root, render_inputs(feedstock))):
         render(feedstock)
         feedstock.progress.note("Rendered the recipe")
     return current

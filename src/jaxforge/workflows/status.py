@@ -51,7 +51,7 @@ def manifest_of(lock: Lock, cell: Cell, channel: FolderChannel) -> Manifest | No
 def status(feedstock: Feedstock, only: Sequence[str] = ()) -> list[CellStatus]:
     channel = FolderChannel(feedstock.artifacts)
     if feedstock.channel_copy:
-        found = _newest_manifests(channel)
+        found = _whole_cells(channel)
         return [_judge(feedstock, found[cell]) for cell in select(list(found), only)]
 
     lock = feedstock.current_lock()
@@ -65,37 +65,30 @@ def status(feedstock: Feedstock, only: Sequence[str] = ()) -> list[CellStatus]:
         else:
             paths = (p.path for p in packages if not channel.sha256(p))
             changed = next((path for path in paths if (channel.root / path).exists()), None)
-            reason = changed and f"{changed} is not the file that was indexed"
+            reason = changed and f"{changed} is not in the index, or has changed"
             statuses.append(CellStatus(cell, State.PLANNED, reason, packages))
     return statuses
 
 
-def _newest_manifests(channel: FolderChannel) -> dict[Cell, Manifest]:
-    """For each cell id, the newest build whose bytes are all in the channel."""
-    whole = [
-        manifest
-        for manifest in evidence.manifests(channel.root)
+def _whole_cells(channel: FolderChannel) -> dict[Cell, Manifest]:
+    whole = {
+        manifest.cell: manifest
+        for manifest in evidence.current(channel.root)
         if all(channel.sha256(p) == manifest.hashes.get(p.path) for p in manifest.packages)
-    ]
+    }
     if not whole:
-        raise UsageError(
-            f"{channel.root} holds no whole cell. Copy all of build_artifacts/, with evidence/."
-        )
-    whole.sort(
-        key=lambda m: (m.cell.jax, sorted((p.name, p.version, p.number) for p in m.packages))
-    )
-    newest = {manifest.id: manifest for manifest in whole}.values()
-    ordered = sorted(
-        newest, key=lambda m: (m.cell.platform, m.cell.accelerator, m.cell.python, m.id)
-    )
-    return {manifest.cell: manifest for manifest in ordered}
+        raise UsageError(f"{channel.root} holds no whole cell. Copy all of build_artifacts/.")
+    return whole
 
 
 def _judge(feedstock: Feedstock, manifest: Manifest) -> CellStatus:
-    results = evidence.merge(evidence.runs(feedstock.artifacts, manifest.key, feedstock.progress))
-    outstanding = evidence.outstanding(check for check, _ in results)
+    history = evidence.history(feedstock.artifacts, manifest.key)
+    results = evidence.merge(history.runs)
+    outstanding = evidence.outstanding(manifest, (check for check, _ in results))
     if not results:
         state, reason = State.BUILT, "not verified yet"
+    elif not outstanding and history.unreadable:
+        state, reason = State.BUILT, f"{history.unreadable[0]} is damaged. {evidence.FIX}"
     elif not outstanding:
         state, reason = State.VERIFIED, None
     elif outstanding[0].result == Result.FAILED:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 
 from jaxforge import __version__, archives, evidence
 from jaxforge.audit import Audit, audit_conda, audit_wheel
-from jaxforge.errors import IntegrityError, UsageError
+from jaxforge.errors import IntegrityError, UsageError, suggest
 from jaxforge.evidence import Check, Host, Manifest, Result, Run
-from jaxforge.model import Package, is_wheel_name
+from jaxforge.model import Package, Suite, is_wheel_name
 from jaxforge.system import host
 from jaxforge.verify import Verifier, contents
 from jaxforge.workflows.feedstock import Feedstock
@@ -18,9 +19,13 @@ from jaxforge.workflows.status import CellStatus, State, status
 
 
 def verify(
-    feedstock: Feedstock, only: Sequence[str] = (), launcher: Sequence[str] | None = None
+    feedstock: Feedstock,
+    only: Sequence[str] = (),
+    launcher: Sequence[str] | None = None,
+    suites: Sequence[str] = (),
 ) -> list[CellStatus]:
     """Checks the selected cells that are built, and returns where all of them now stand."""
+    chosen = [_suite(feedstock, name) for name in dict.fromkeys(suites)]
     before = status(feedstock, only)
     for damaged in (each for each in before if each.state == State.PLANNED and each.reason):
         raise IntegrityError(f"{damaged.reason}. Run `jaxforge build` to build it again.")
@@ -30,7 +35,7 @@ def verify(
 
     channel, progress = feedstock.artifacts, feedstock.progress
     launcher = feedstock.config.launcher if launcher is None else launcher
-    verifier = Verifier(feedstock.conda, feedstock.rules, channel, launcher, progress)
+    verifier = Verifier(feedstock.conda, feedstock.rules, channel, launcher, progress, chosen)
     static: dict[Package, list[Check]] = {}
     for manifest in manifests:
         for package in (package for package in manifest.packages if package not in static):
@@ -39,13 +44,28 @@ def verify(
         verdicts = verifier.run(manifest)
         checks = (*(c for package in manifest.packages for c in static[package]), *verdicts.checks)
         this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
-        now = datetime.now(UTC)
+        now = evidence.time_for_next_run(channel, manifest.key)
         evidence.save_manifest(channel, manifest)
         evidence.save_run(
             channel, Run(manifest.key, now, __version__, this_host, checks, verdicts.environment)
         )
         progress.note(f"Checked {manifest.id}: {evidence.tally(checks)}")
     return status(feedstock, only)
+
+
+def _suite(feedstock: Feedstock, name: str) -> Suite:
+    configured = feedstock.config.suites
+    if name not in configured:
+        hint = suggest(name, configured) or f"Add a [suites.{name}] table to jaxforge.toml."
+        raise UsageError(f'unknown suite "{name}". {hint}')
+    suite = configured[name]
+    if not suite.checkout:
+        return suite
+    checkout = (feedstock.root / os.path.expanduser(suite.checkout)).resolve()
+    if not checkout.is_dir() or feedstock.cache.root.is_relative_to(checkout):
+        message = f"{checkout} is not a checkout. Name the folder that holds the tests."
+        raise feedstock.config.document.error(f"suites.{name}.checkout", message)
+    return replace(suite, checkout=str(checkout))
 
 
 def _static_checks(feedstock: Feedstock, manifest: Manifest, package: Package) -> list[Check]:

@@ -14,6 +14,8 @@ import subprocess
 import sys
 from typing import Any
 
+NO_DEVICE = (34, 100)  # the toolkit's stub of a driver, and a driver with no GPU
+
 
 def cuda_devices() -> list[str]:
     try:
@@ -21,8 +23,11 @@ def cuda_devices() -> list[str]:
     except OSError:
         return []
     count, device, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(256)
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+    status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    if status in NO_DEVICE:
         return []
+    if status:
+        sys.exit(f"this host's NVIDIA driver does not work: CUDA error {status}")
     names = []
     for ordinal in range(count.value):
         driver.cuDeviceGet(ctypes.byref(device), ordinal)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -12,7 +12,11 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from jaxforge.model.source import Compile, Compiled, SourceFacts, SourceSettings
+
 CPU = "cpu"
+# Each route, with its mark in build strings.
+ROUTES = {"wheel": "whl", "source": "src"}
 
 
 class Python(Version):
@@ -33,7 +37,9 @@ class Python(Version):
     @property
     def specs(self) -> tuple[str, str]:
         """What ties a conda package to this Python, and not to PyPy or a free-threaded build."""
-        return f"python {self}.*", f"python_abi {self}.* *_cp{self.digits}"
+        # In the form to which conda-build would rewrite any other.
+        following = f"{self.major}.{self.minor + 1}.0a0"
+        return f"python >={self},<{following}", f"python_abi {self}.* *_cp{self.digits}"
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,30 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Bound:
+    """Dependencies that are added to a wheel's own, or that tighten them."""
+
+    project: str
+    versions: SpecifierSet
+    requires: dict[str, SpecifierSet]
+    source: str
+    platform: str | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Somebody else's pytest suite."""
+
+    name: str
+    packages: tuple[str, ...]
+    args: tuple[str, ...]
+    checkout: str | None
+    env: dict[str, str]
+    isolated: tuple[str, ...]  # tests that each need a process of their own
+    timeout: int
+
+
+@dataclass(frozen=True)
 class Request:
     """The part of the config that decides what is locked."""
 
@@ -56,11 +86,14 @@ class Request:
     pythons: tuple[Python, ...]
     targets: tuple[Target, ...]
     route: str = "wheel"
+    names: dict[str, str] = field(default_factory=dict)
+    bounds: tuple[Bound, ...] = ()
+    source: SourceSettings | None = None
 
     def same_as(self, other: Request) -> bool:
         """Only the versions' order matters: the first one keeps the plain cell ids."""
         return (
-            (self.versions, self.route) == (other.versions, other.route)
+            replace(self, pythons=(), targets=()) == replace(other, pythons=(), targets=())
             and set(self.pythons) == set(other.pythons)
             and set(self.targets) == set(other.targets)
         )
@@ -129,6 +162,7 @@ class Facts:
 
     listings: dict[str, tuple[Listed, ...]]
     metadata: dict[str, Metadata]
+    sources: dict[Version, SourceFacts] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -173,6 +207,7 @@ class Package:
     imports: tuple[str, ...] = ()
     wheel: Wheel | None = None
     license_wheel: Wheel | None = None  # for a package with no wheel, or no licence in it
+    compiled: Compiled | None = None  # on the source route, in place of the two wheels
     layout: Layout = Layout()
     about: About
 
@@ -188,8 +223,22 @@ class Package:
         return "-".join(filter(None, (self.name, self.flavor, driverless)))
 
     @property
+    def project(self) -> str | None:
+        """Whose wheel it holds."""
+        return (
+            self.compiled.project if self.compiled else (self.wheel.project if self.wheel else None)
+        )
+
+    @property
+    def license_project(self) -> str | None:
+        if self.compiled:
+            return self.compiled.license_project
+        return self.license_wheel.project if self.license_wheel else None
+
+    @property
     def build_prefix(self) -> str:
-        return "_".join(filter(None, (self.flavor, self.python.tag, "whl")))
+        route = ROUTES["source" if self.compiled else "wheel"]
+        return "_".join(filter(None, (self.flavor, self.python.tag, route)))
 
     @property
     def number(self) -> int:
@@ -229,6 +278,7 @@ class Cell:
     gap: str | None = None
     specs: tuple[str, ...] = ()  # what installs exactly this cell
     packages: tuple[str, ...] = ()  # keys, dependencies first
+    compile: Compile | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,276 @@
+"""Lays out a wheel as the files of a conda package.
+
+This is the recipe's build script, and every builder runs it. It needs only the
+standard library and Python 3.9. Its hash is part of every build string.
+"""
+
+from __future__ import annotations
+
+import argparse
+import base64
+import csv
+import hashlib
+import io
+import os
+import re
+import struct
+import subprocess
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import ModuleType
+
+CHUNK = 1 << 20
+LICENSE_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|AUTHORS)[^/]*$", re.IGNORECASE)
+# What an installer writes, or what would be false once the wheel is repacked.
+REPLACED = ("RECORD", "RECORD.jws", "RECORD.p7s", "INSTALLER", "REQUESTED", "direct_url.json")
+
+# Hash-based bytecode with relative paths is the same in any folder and on any date.
+# A file that does not compile gets none, as with pip.
+COMPILE = """
+import py_compile, sys
+for name in sys.stdin.buffer.read().decode().split("\\0"):
+    if name:
+        mode = py_compile.PycInvalidationMode.CHECKED_HASH
+        print(py_compile.compile(name, dfile=name, invalidation_mode=mode, quiet=1) or "")
+"""
+
+
+class BadWheel(Exception):
+    """The wheel is not what it says it is."""
+
+
+class ToolFailed(Exception):
+    """The bytecode interpreter or patchelf failed."""
+
+
+def record_hash(digest: bytes, algorithm: str = "sha256") -> str:
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
+
+
+class Wheel:
+    """A wheel whose member names are safe, and whose contents are checked as they are read."""
+
+    def __init__(self, path: Path, inflate: ModuleType = zlib) -> None:
+        self.path = path
+        self.inflate = inflate
+        try:
+            with zipfile.ZipFile(path) as archive:
+                self.members = [m for m in archive.infolist() if not m.is_dir()]
+        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+            raise self.bad(f"it is truncated or not a zip file ({error})") from error
+        for member in self.members:
+            parts = member.filename.split("/")
+            if {"", ".", ".."} & set(parts) or re.search(r"[\\\x00-\x1f]", member.orig_filename):
+                raise self.bad(f"{member.orig_filename!r} would land outside the package")
+            if member.external_attr >> 16 & 0o170000 == 0o120000:
+                raise self.bad(f"{member.filename} is a symlink, which a wheel may not hold")
+        records = [m for m in self.members if re.fullmatch(r"[^/]+\.dist-info/RECORD", m.filename)]
+        if len(records) != 1:
+            raise self.bad(f"it has {len(records)} RECORD files, not one")
+        self.dist_info = records[0].filename.split("/")[0]
+        try:
+            rows = csv.reader(io.StringIO(b"".join(self._chunks(records[0])).decode()))
+            self.record = {name: (hashed, size) for name, hashed, size in filter(None, rows)}
+        except (ValueError, csv.Error) as error:
+            raise self.bad(f"its RECORD cannot be read ({error})") from error
+        absent = set(self.record) - {m.filename for m in self.members}
+        absent = {name for name in absent if not name.endswith("/")}
+        if absent:
+            raise self.bad(f"its RECORD lists {min(absent)}, which it does not hold")
+
+    def bad(self, reason: str) -> BadWheel:
+        return BadWheel(f"{self.path.name} is not a sound wheel: {reason}")
+
+    def _chunks(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        # Read without zipfile, so that the caller's faster inflater can stand in for zlib.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise self.bad(f"{member.filename} has an unknown compression")
+        inflater = self.inflate.decompressobj(-15)
+        try:
+            with self.path.open("rb") as file:
+                file.seek(max(member.header_offset, 0))
+                file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)
+                for start in range(0, member.compress_size, CHUNK):
+                    data = file.read(min(CHUNK, member.compress_size - start))
+                    if member.compress_type == zipfile.ZIP_STORED:
+                        yield data
+                        continue
+                    while True:
+                        chunk = inflater.decompress(data, 4 * CHUNK)
+                        data = inflater.unconsumed_tail
+                        yield chunk
+                        if inflater.eof or not (chunk or data):
+                            break
+        except (struct.error, self.inflate.error) as error:
+            raise self.bad(f"{member.filename} is damaged ({error})") from error
+
+    def extract(self, member: zipfile.ZipInfo, destination: Path) -> tuple[str, int]:
+        """Write one member, and return its RECORD hash and size."""
+        expected, expected_size = self.record.get(member.filename, ("", ""))
+        algorithm = expected.partition("=")[0]
+        if algorithm not in ("sha256", "sha384", "sha512"):
+            raise self.bad(f"its RECORD has no hash for {member.filename}")
+        digest, size = hashlib.new(algorithm), 0
+        try:
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            file = destination.open("xb")
+        except (FileExistsError, NotADirectoryError) as error:
+            raise self.bad(f"{member.filename} collides with another member") from error
+        with file:
+            for chunk in self._chunks(member):
+                size += len(chunk)
+                if size > member.file_size:
+                    break
+                digest.update(chunk)
+                file.write(chunk)
+        actual = record_hash(digest.digest(), algorithm)
+        if actual != expected.rstrip("=") or expected_size not in ("", str(size)):
+            raise self.bad(f"{member.filename} does not match its RECORD entry")
+        destination.chmod(0o755 if member.external_attr >> 16 & 0o111 else 0o644)
+        return actual, size
+
+    def installed_name(self, member: zipfile.ZipInfo) -> str | None:
+        """Where a member goes under site-packages, or None if it is left out."""
+        top, _, rest = member.filename.partition("/")
+        if (top == self.dist_info and rest in REPLACED) or "__pycache__/" in member.filename:
+            return None
+        if top != self.dist_info[: -len("dist-info")] + "data":
+            return member.filename
+        scheme, _, name = rest.partition("/")
+        if scheme not in ("purelib", "platlib") or not name:
+            raise self.bad(f"{member.filename} would land outside site-packages")
+        return name
+
+
+def run(command: Sequence[str], folder: Path, stdin: str = "") -> str:
+    # Python 3.9 and 3.10 write a set of constants in hash order.
+    variables = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "PATH": os.environ.get("PATH", "")}
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=variables,
+            input=stdin.encode(),
+            capture_output=True,
+            check=True,
+        )
+    except FileNotFoundError as error:
+        raise ToolFailed(f"{command[0]} was not found") from error
+    except subprocess.CalledProcessError as error:
+        output = error.stderr.decode(errors="replace").strip()
+        raise ToolFailed(f"{command[0]} exited with {error.returncode}: {output}") from error
+    return done.stdout.decode()
+
+
+def compile_bytecode(python: str, site: Path, sources: Sequence[str]) -> list[str]:
+    # Started in site-packages, where a module of the wheel must not shadow one of Python's.
+    program = "import sys; del sys.path[0]" + COMPILE
+    written = run([python, "-S", "-B", "-W", "ignore", "-c", program], site, "\0".join(sources))
+    return [name for name in written.splitlines() if name]
+
+
+def hash_file(path: Path) -> tuple[str, int]:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for chunk in iter(lambda: file.read(CHUNK), b""):
+            digest.update(chunk)
+    return record_hash(digest.digest()), path.stat().st_size
+
+
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def install(wheel: Wheel, options: argparse.Namespace) -> None:
+    site: Path = options.site_packages
+    members = [(wheel.installed_name(member), member) for member in wheel.members]
+    entries: dict[str, tuple[str, int | str]] = {}
+
+    def extract(sources: bool) -> None:
+        for name, member in members:
+            if name and name.endswith(".py") == sources:
+                entries[name] = wheel.extract(member, site / name)
+
+    def add(name: str, content: bytes) -> None:
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_bytes(content)
+        entries[name] = hash_file(site / name)
+
+    site.mkdir(parents=True, exist_ok=True)
+    extract(sources=True)
+    for folder in options.make_package:
+        add(f"{folder}/__init__.py", b"")
+    with ThreadPoolExecutor(1) as pool:
+        bytecode = pool.submit(compile_bytecode, options.python, site, sorted(entries))
+        extract(sources=False)
+        if options.rpath:
+            for name in [name for name in entries if is_elf(site / name)]:
+                # RPATH, unlike RUNPATH, outranks LD_LIBRARY_PATH and reaches indirect needs.
+                patch = ["--force-rpath", "--add-rpath", options.rpath, f"./{name}"]
+                run([options.patchelf, *patch], site)
+                entries[name] = hash_file(site / name)
+        entries.update({name: hash_file(site / name) for name in bytecode.result()})
+    for name, target in options.link:
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).symlink_to(os.path.relpath(options.prefix / target, (site / name).parent))
+        entries[name] = ("", "")
+    # With no newline, as conda-build rewrites it.
+    add(f"{wheel.dist_info}/INSTALLER", b"conda")
+
+    entries[f"{wheel.dist_info}/RECORD"] = ("", "")
+    with (site / wheel.dist_info / "RECORD").open("w", encoding="utf-8", newline="") as file:
+        rows = ((name, *entries[name]) for name in sorted(entries))
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def copy_licenses(wheel: Wheel, folder: Path) -> None:
+    found = {
+        member.filename.rpartition("/")[2]: member
+        for member in wheel.members
+        if member.filename.startswith(wheel.dist_info + "/")
+        and LICENSE_NAME.match(member.filename.rpartition("/")[2])
+    }
+    if not found:
+        raise wheel.bad("it holds no licence file")
+    for name, member in found.items():
+        wheel.extract(member, folder / name)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--work", type=Path, default=Path(), help="holds the wheels; gets a licenses folder")
+    add("--prefix", type=Path, required=True)
+    add("--site-packages", type=Path, required=True)
+    add("--install", metavar="PROJECT", help="the wheel to lay out")
+    add("--licenses-from", metavar="PROJECT", help="default: the wheel that is laid out")
+    add("--rpath", help="add this to the search path of each ELF file")
+    add("--link", nargs=2, action="append", default=[], metavar=("IN_SITE", "IN_PREFIX"))
+    add("--make-package", action="append", default=[], metavar="FOLDER")
+    add("--python", default=sys.executable, help="compiles the bytecode")
+    add("--patchelf", default="patchelf")
+    return parser.parse_args(arguments)
+
+
+def stage(options: argparse.Namespace, inflate: ModuleType = zlib) -> None:
+    def wheel_of(project: str) -> Wheel:
+        for path in sorted(options.work.glob("*.whl")):
+            if re.sub(r"[_.]+", "-", path.name.partition("-")[0]).lower() == project:
+                return Wheel(path, inflate)
+        raise BadWheel(f"{options.work} holds no wheel of {project}")
+
+    if options.install:
+        install(wheel_of(options.install), options)
+    copy_licenses(wheel_of(options.licenses_from or options.install), options.work / "licenses")
+
+
+if __name__ == "__main__":
+    try:
+        stage(parse(sys.argv[1:]))
+    except (BadWheel, ToolFailed) as failure:
+        sys.exit(f"staging: {type(failure).__name__}: {failure}")
