@@ -1,10 +1,10 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from jaxforge import evidence
 from jaxforge.evidence import Check, Host, Result, Run
-from jaxforge.progress import SILENT
 
 LOGIN, GPU = Host("linux-64", "a"), Host("linux-64", "b", ("H100",))
 
@@ -29,12 +29,18 @@ def run(day, host, result, key="k"):
 def test_the_newest_real_result_on_each_kind_of_host_stands(tmp_path, history, expected):
     for day, (host, result) in reversed(list(enumerate(history, 1))):
         evidence.save_run(tmp_path, run(day, host, result))
-    ((check, _),) = evidence.merge(evidence.runs(tmp_path, "k", SILENT))
+    ((check, _),) = evidence.merge(evidence.history(tmp_path, "k").runs)
     assert check.result == expected
 
 
-def test_a_run_on_other_bytes_or_a_half_copied_one_is_ignored(tmp_path):
+def test_a_run_is_dated_after_one_from_a_host_whose_clock_is_ahead(tmp_path):
+    ahead = replace(run(1, LOGIN, "passed"), time=datetime(2999, 1, 1, tzinfo=UTC))
+    evidence.save_run(tmp_path, ahead)
+    assert evidence.time_for_next_run(tmp_path, "k") > ahead.time
+
+
+def test_a_run_on_other_bytes_is_ignored_and_a_half_copied_one_is_named(tmp_path):
     evidence.save_run(tmp_path, run(1, LOGIN, "passed", key="other"))
     (tmp_path / "evidence/other").rename(tmp_path / "evidence/k")
     (tmp_path / "evidence/k/run-cut.json").write_text('{"format": 1, "ke')
-    assert evidence.runs(tmp_path, "k", SILENT) == []
+    assert evidence.history(tmp_path, "k") == evidence.History([], ["evidence/k/run-cut.json"])

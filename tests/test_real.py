@@ -10,9 +10,16 @@ import pytest
 from jaxforge import config, lockfile, plan, rules
 from tests.support.clients import options
 from tests.support.faults import relock_with, without_libdevice, without_rpath
-from tests.support.feedstock import REPOSITORY, results, run
+from tests.support.feedstock import REPOSITORY, Stock, results, run
 
 GRAD = "import jax; print(jax.grad(lambda x: x**3)(2.0))"
+
+
+@pytest.fixture
+def stock(tmp_path, cache):
+    """With no space in its path, which micromamba cannot take in a channel's."""
+    yield Stock(tmp_path / "stöck", cache)
+    shutil.rmtree(tmp_path)
 
 
 def locked_to(stock, *targets):

@@ -1,6 +1,7 @@
 import struct
 
 import pytest
+import rattler_build
 
 from tests.support import channels, native, wheels
 
@@ -73,7 +74,7 @@ def test_a_fault_in_a_mach_o_file_is_found(cold, binary, finding, cause, code):
     assert_one_finding(audit(cold, binary, wheels.MAC, code), finding, cause)
 
 
-@pytest.mark.parametrize("platform", [wheels.MAC, "any"])
+@pytest.mark.parametrize("platform", [wheels.MAC, "any", "linux_aarch64", "musllinux_1_2_aarch64"])
 def test_a_linux_binary_under_another_tag_is_found(cold, platform):
     assert_one_finding(
         audit(cold, native.elf("int f;"), platform, 1), "wrong-architecture", "a/b.so"
@@ -103,3 +104,16 @@ def test_a_conda_package_is_judged_by_its_dependencies(cold, depends, findings):
 def test_a_file_that_is_not_a_package_is_refused(cold, name, code):
     (cold.root / name).write_text("<html>Not found</html>")
     assert name in cold.run("audit", name, code=code).stderr
+
+
+def test_the_older_conda_format_is_read_too(cold):
+    files, legacy = (
+        {"lib/b.so": native.elf(NEEDS_GLIBC_2_25, "-lc")},
+        rattler_build.ArchiveType.TarBz2,
+    )
+    channels.stand_in(
+        cold.index, "a", "1", files=files, depends=["__glibc >=2.28"], archive_type=legacy
+    )
+    assert cold.json("audit", cold.index / "linux-64/a-1-0.tar.bz2")["requires"] == {
+        "__glibc": "2.25"
+    }

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 import yaml
 
+from jaxforge.verify.contents import canonical
 from tests.support import native, wheels
 from tests.support.feedstock import Stock, contents, run
 
@@ -44,12 +45,23 @@ def test_another_folder_umask_and_time_zone_give_identical_bytes(built, stock):
     assert stock.packages() == built.packages()
 
 
-def test_both_builders_give_the_same_files_and_dependencies(built, stock):
-    every_kind(stock).build("--builder", "rattler-build")
+@pytest.mark.parametrize(
+    ("builder", "its_mark"),
+    [
+        ("rattler-build", "info/recipe/rendered_recipe.yaml"),
+        ("conda-build", "info/recipe/parent/meta.yaml"),
+        ("boa", "info/recipe/parent/meta.yaml"),
+    ],
+)
+def test_every_builder_gives_the_same_files_and_dependencies(
+    built, tmp_path, cache, builder, its_mark
+):
+    stock = every_kind(Stock(tmp_path / "other", cache))
+    stock.build("--builder", builder)
     assert stock.packages().keys() == built.packages().keys()
     for path in built.packages():
         ours, theirs = contents(built.channel / path), contents(stock.channel / path)
-        assert "info/recipe/rendered_recipe.yaml" in theirs  # it really was rattler-build
+        assert its_mark in theirs
         assert comparable(ours) == comparable(theirs), path
 
 
@@ -57,7 +69,7 @@ def comparable(files):
     index = json.loads(files["info/index.json"]) | {"timestamp": None}
     return (
         {name: content for name, content in files.items() if not name.startswith("info/")},
-        {key: sorted(value) if isinstance(value, list) else value for key, value in index.items()},
+        {key: canonical(value) for key, value in index.items()},
         {
             name.rpartition("/")[2]: files[name]
             for name in files
@@ -138,6 +150,9 @@ def test_a_lock_that_promises_more_than_the_binaries_fails_with_the_row_to_add(s
     wheels.jaxlib(stock.index, platform=wheels.MAC, files={"jaxlib/b.so": native.macho((14, 2))})
     stock.configure(targets="osx-arm64/cpu")
     message = stock.build(code=1).stderr
-    assert 'project = "jaxlib"\nversions = "==0.5.0"\nplatform = "osx-arm64"\n' in message
-    assert 'requires = { __osx = ">=14.2" }' in message
+    row = message[message.index("[dependencies]") :]
+    assert row == '[dependencies]\n"jaxlib ==0.5.0 on osx-arm64" = ["__osx >=14.2"]\n'
     assert not stock.packages()
+    stock.configure(targets="osx-arm64/cpu", tables=row)
+    stock.build()
+    assert len(stock.packages()) == 3

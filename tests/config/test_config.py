@@ -22,7 +22,7 @@ def test_the_file_that_init_writes_holds_the_defaults():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_any_editors_encoding_and_line_ends_work(encoding, newline):
-    text = newline.join(["# café", "[jax]", 'version = "0.4.34"', ""])
+    text = newline.join(["# café", "[jax]", 'version\xa0= "0.4.34"', ""])
     assert str(parse(text.encode(encoding)).request.versions[0]) == "==0.4.34"
 
 
@@ -84,6 +84,16 @@ def test_versions_are_read_as_typed(typed, expected):
         ("[matrix]\npython = []", ":2: matrix.python is empty"),
         ("[matrix]\npython = true", ":2: matrix.python must be text"),
         ('jax = "0.4.34"', ':1: "jax" is a table'),
+        ('[dependencies]\n"jax <0.5" = []\n', ":2: dependencies.jax <0.5 is empty"),
+        ('[dependencies]\n"jax <0.5" = "a"\njaxlb = "a"', ':3: unknown wheel "jaxlb". Did you mean "jaxlib"?'),
+        ('[dependencies]\njax = [\n"numpy <<2"]', ':3: cannot read "numpy <<2"'),
+        ('[suites.a]\nargs = "x"\npakages = []', ':3: unknown key "pakages". Did you mean "packages"?'),
+        ('[suites.a]\npackages = "optax"', ":1: this suite has no tests"),
+        ('[source]\ncompute_capabilities = [8.0, 86]', ':2: cannot use "86"'),
+        ('[source]\nremote_cache = "https://me:pw@cache.test"', ":2: this address is written into"),
+        ('[jax]\nroute = "source"\nversion = "latest"\n[source]\narchive = "a"', ":3: [source] names one release"),
+        ('[dependencies]\njax = "tzdata ==2024b"', ':2: cannot read "tzdata ==2024b"'),
+        ('[source]\ndisk_cache = "~/bazel"', ':2: cannot use "~/bazel"'),
         ("format = 2", ":1: this jaxforge reads format 1"),
     ],
 )  # fmt: skip
@@ -91,6 +101,12 @@ def test_a_mistake_names_its_line_and_the_nearest_value(text, message):
     with pytest.raises(UsageError) as raised:
         parse(text)
     assert message in str(raised.value)
+
+
+def test_a_repeated_bazel_option_is_kept():
+    options = ("--copt=-Xclang", "--copt=-a", "--copt=-Xclang", "--copt=-b")
+    text = f'jax.route = "source"\nsource.bazel_options = {list(options)}'
+    assert parse(text).request.source.bazel_options == options
 
 
 VALUES = st.one_of(

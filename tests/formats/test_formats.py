@@ -9,26 +9,28 @@ import pytest
 
 from jaxforge import config, evidence, lockfile, plan, records, rules
 from jaxforge.errors import IntegrityError, UsageError
-from jaxforge.progress import SILENT
 
 V1 = Path(__file__).with_name("v1")
 
 
-def test_a_version_1_config_and_lock_open_whole():
-    settings, lock = config.load(V1, rules.load()), lockfile.load(V1)
-    assert lock.request.same_as(settings.request)
-    assert (settings.launcher, settings.channel_name) == (("srun", "--gres=gpu:2"), "lab")
-    assert {"format": 1} | records.plain(lock) == tomllib.loads((V1 / "jaxforge.lock").read_text())
-
-
-def test_the_same_inputs_still_give_a_version_1_locks_names():
-    lock = lockfile.load(V1)
+@pytest.mark.parametrize("folder", [V1, V1 / "source"])
+def test_a_version_1_lock_opens_whole_and_its_inputs_still_give_its_names(folder):
+    lock = lockfile.load(folder)
+    assert lock.request.same_as(config.load(folder, rules.load()).request)
+    assert {"format": 1} | records.plain(lock) == tomllib.loads(
+        (folder / "jaxforge.lock").read_text()
+    )
     assert plan.seal(lock, lock, lock.staging) == lock
 
 
+def test_a_version_1_config_opens():
+    settings = config.load(V1, rules.load())
+    assert (settings.launcher, settings.channel_name) == (("srun", "--gres=gpu:2"), "lab")
+
+
 def test_version_1_evidence_opens_whole_under_its_key():
-    (manifest,) = evidence.manifests(V1)
-    (run,) = evidence.runs(V1, manifest.key, SILENT)
+    (manifest,) = evidence.current(V1)
+    (run,) = evidence.history(V1, manifest.key).runs
     stored = sorted((V1 / "evidence" / manifest.key).iterdir())
     for value, path in zip((manifest, run), stored, strict=True):
         assert {"format": 1} | records.plain(value) == json.loads(path.read_text())

@@ -90,7 +90,7 @@ def test_floors_come_from_the_tags(tag, target, floor):
 
 
 def test_an_unknown_dependency_names_the_row_to_add():
-    with pytest.raises(UsageError, match=r'names.toml:\nnew-thing = "'):
+    with pytest.raises(UsageError, match=r'\[names\]\nnew-thing = "'):
         Upstream().release("0.5.0", requires=["New_Thing"]).plan()
 
 
@@ -221,3 +221,33 @@ def test_planning_is_complete_stable_and_local(releases, seed):
     later = upstream.release("1.0.0", ["312"], cuda=True).plan(**MATRIX, previous=lock)
     others = [[p for p in each.packages if p.python.tag != "py312"] for each in (lock, later)]
     assert others[0] == others[1]
+
+
+def test_the_operators_rows_add_tighten_and_name_dependencies():
+    upstream = Upstream().release("0.4.34", requires=["New_Thing>=1"]).release("0.5.0")
+    tables = """
+    [names]
+    new_thing = "newthing"
+    [dependencies]
+    "jax <0.5" = ["rich", "newthing<2"]
+    jaxlib = ["numpy=2.2", "__osx >=13"]
+    "jaxlib on linux-64" = "__glibc >=2.28"
+    """
+    lock = upstream.plan("0.4.34", targets=["linux-64", "osx-arm64"], more=tables)
+    linux, mac = (p.depends[2:] for p in lock.packages if p.name == "jaxlib-core")
+    assert set(linux) == {"__glibc >=2.28", "numpy 2.2.*", "libgcc >=14", "libstdcxx >=14"}
+    assert mac == ("__osx >=13", "numpy 2.2.*")
+    assert {"rich", "newthing >=1,<2"} < set(lock.packages[2].depends)
+    with pytest.raises(UsageError, match=r"newthing >=1,<0\.5"):
+        upstream.plan("0.4.34", more=tables.replace("newthing<2", "newthing<0.5"))
+    assert "rich" not in package(upstream.plan(more=tables), "jax").depends
+
+
+def test_newer_pythons_and_arm_linux_work_when_listed():
+    upstream = Upstream().release("0.9.0", pythons=[])
+    for abi in ("cp314t", "cp314"):
+        upstream.add("jaxlib", "0.9.0", f"cp314-{abi}-manylinux_2_27_aarch64")
+    core = package(upstream.plan(python="3.14", targets="linux-aarch64/cpu"), "jaxlib-core")
+    assert core.path.startswith("linux-aarch64/jaxlib-core-0.9.0-py314_whl_")
+    assert {"__glibc >=2.27", "python_abi 3.14.* *_cp314"} < set(core.depends)
+    assert "-cp314-cp314-" in core.wheel.filename

@@ -55,7 +55,7 @@ def test_any_recipe_evaluates_to_its_lock(releases, targets):
     upstream.add("jax", "0.10.1", requires=["jaxlib>=0.10,<=0.10.1"])
     lock = upstream.plan(["latest", "<0.10"], ["3.9", "3.12", "3.13"], ["linux-64", *targets])
     with tempfile.TemporaryDirectory() as folder:
-        render.write(Path(folder), render.render(lock, b""))
+        render.write(Path(folder), render.render(render.Inputs(lock, b"", ("lab",))))
         assert_recipe_says_what_the_lock_does(Path(folder), lock)
 
 

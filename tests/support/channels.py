@@ -1,7 +1,11 @@
 """Conda channels of stand-ins, for packages that are huge or that a mirror may lack."""
 
 import asyncio
+import contextlib
+import functools
+import http.server
 import tempfile
+import threading
 from pathlib import Path
 
 import rattler_build
@@ -28,6 +32,18 @@ def index(channel):
     (channel / "noarch").mkdir(parents=True, exist_ok=True)
     asyncio.run(run())
     return channel
+
+
+@contextlib.contextmanager
+def served(folder):
+    """Yields its host and port, on loopback."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def cuda_library(version):

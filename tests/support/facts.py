@@ -9,12 +9,14 @@ from packaging.specifiers import SpecifierSet
 
 from jaxforge import config, plan, rules
 from jaxforge.model import Facts, Listed, Metadata, Wheel
+from jaxforge.model.source import Archive, SourceFacts
 from tests.support.wheels import LINUX, MAC
 
 
 class Upstream:
     def __init__(self):
         self.listings, self.metadata, self.read = defaultdict(list), {}, []
+        self.sources = {}
 
     def add(self, project, version, tag="py3-none-any", requires=(), python="", yanked=False):
         name = f"{project.replace('-', '_')}-{version}-{tag}.whl"
@@ -40,14 +42,19 @@ class Upstream:
         text = (
             f"jax.version = {version!r}\nmatrix.python = {python!r}\nmatrix.targets = {targets!r}"
         )
+        text += f"\n{more.get('more', '')}"
         tables = more.get("rules") or rules.load()
         request = config.parse(text.encode(), Path(), tables).request
         listings = {name: tuple(self.listings[name]) for name in plan.projects(request, tables)}
         while True:
-            facts = Facts(listings, {name: self.metadata[name] for name in self.read})
+            facts = Facts(listings, {name: self.metadata[name] for name in self.read}, self.sources)
             try:
                 return plan.plan(
                     request, facts, tables, more.get("previous"), more.get("staging", "s")
+                )
+            except plan.NeedsSource as need:
+                self.sources[need.version] = SourceFacts(
+                    Archive("a.tar.gz", "a" * 64), "7.4.1", "c" * 40, "d" * 64, {}
                 )
             except plan.NeedsMetadata as need:
                 self.read += [file.filename for file in need.files]

@@ -22,13 +22,15 @@ class Stock:
     def configure(self, python="3.12", targets="linux-64/cpu", version="latest", **more):
         settings = {
             "jax.version": version,
+            "jax.route": more.get("route", "wheel"),
             "matrix.python": python,
             "matrix.targets": targets,
             "upstream.index": more.get("index", "index"),
+            "upstream.find_links": more.get("find_links", []),
             "conda.channels": [str(channel) for channel in more.get("channels", ["conda-forge"])],
         }
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
-        (self.root / "jaxforge.toml").write_text("".join(lines))
+        (self.root / "jaxforge.toml").write_text("".join(lines) + more.get("tables", ""))
 
     def command(self, *arguments):
         return [sys.executable, "-m", "jaxforge", "-C", str(self.root), *map(str, arguments)]
@@ -62,7 +64,8 @@ class Stock:
 def run(command, env=None, code=0, cwd=None):
     done = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr or "--json" in command, done.stderr
+    ours = any("jaxforge" in str(word) or "build-locally" in str(word) for word in command[1:3])
+    assert not ours or "Traceback" not in done.stderr, done.stderr
     assert "fault in jaxforge" not in done.stderr, done.stderr
     return done
 

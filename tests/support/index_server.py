@@ -14,6 +14,7 @@ class IndexServer(ThreadingHTTPServer):
         self.folder = folder
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
         self.html = False
+        self.old = []  # wheels that have moved from the index to a page of links
         self.hashes = True
         self.ranges = True
         self.password = None
@@ -48,6 +49,9 @@ class Handler(BaseHTTPRequestHandler):
         name = self.path.strip("/").rpartition("/")[2]
         if server.password and self.headers["Authorization"] != expected:
             self.reply(401)
+        elif self.path == "/old/releases.html":
+            links = (f'<a href="/files/{path.name}">old/{path.name}</a>' for path in server.old)
+            self.reply(200, "".join(links).encode(), {"Content-Type": "text/html"})
         elif self.path.startswith("/simple/"):
             self.listing(name)
         elif (server.folder / name).is_file():
@@ -67,6 +71,7 @@ class Handler(BaseHTTPRequestHandler):
                 "core-metadata": True,  # and, like many mirrors, it answers 404 for them
             }
             for path in self.server.folder.glob(f"{project.replace('-', '_')}-*.whl")
+            if path not in self.server.old
         ]
         if not self.server.html:
             page = {"meta": {"api-version": "1.0"}, "name": project, "files": files}

@@ -143,3 +143,23 @@ def test_an_unknown_version_exits_2_with_its_line(cold):
     cold.configure(version="v0.5.9")
     expected = 'jaxforge.toml:1: the index has no jax "0.5.9". Did you mean "0.5.0"?'
     assert expected in cold.run("lock", code=2).stderr
+
+
+@pytest.mark.parametrize("password", ["s3c/ret", "s3c#ret", "12/s3c"])
+def test_a_password_that_breaks_the_address_is_not_shown(cold, server, password):
+    cold.configure(index=server.url.replace("://", f"://me:{password}@"))
+    message = cold.run("lock", code=2).stderr
+    assert "percent-encode" in message
+    assert "s3c" not in message
+
+
+def test_a_wheel_that_left_the_index_comes_from_a_find_links_page(cold, server):
+    first = lock_bytes(cold)
+    server.old = [cold.index / JAXLIB, wheels.jaxlib(cold.index, "0.5.0+cuda12.cudnn89")]
+    assert "find_links" in cold.run("fetch", code=3).stderr
+    cold.configure(index=server.url, find_links=server.url.replace("simple", "old/releases.html"))
+    server.requests.clear()
+    assert lock_bytes(cold) == first
+    assert not downloads(server)
+    cold.run("fetch")
+    assert fetched(cold)

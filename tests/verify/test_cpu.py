@@ -122,7 +122,10 @@ def test_a_host_that_is_too_old_does_not_fail_the_cell(stock):
 
 
 def test_evidence_made_on_a_copy_of_the_channel_merges_back(stock, tmp_path, cache):
+    wheels.release(stock.index, "0.6.0")
+    stock.build()
     wheels.release(stock.index)
+    stock.configure(version="0.5.0")  # rolled back, with the newer build still in the channel
     stock.build()
     elsewhere = Stock(tmp_path / "elsewhere", cache)
     (elsewhere.root / "jaxforge.toml").unlink()
@@ -135,5 +138,34 @@ def test_evidence_made_on_a_copy_of_the_channel_merges_back(stock, tmp_path, cac
 
     assert stock.json("status")["cells"][0]["state"] == "built"
     assert state_after_merging() == "verified"
+
+    (run,) = stock.channel.glob("evidence/*/run-*")
+    run.with_name("run-half-copied.json").write_text("{")
+    assert "is damaged" in stock.json("status")["cells"][0]["reason"]
+    run.with_name("run-half-copied.json").unlink()
+    run.write_text(run.read_text().replace('"smoke"', '"another check"'))
+    assert stock.json("status")["cells"][0]["reason"] == "not run: the evidence has no smoke"
+
     stock.run("build", "--force", "--builder", "rattler-build")  # the same names, other bytes
     assert state_after_merging() == "built"
+
+
+@pytest.mark.parametrize(
+    ("address", "folder"), [("me:s3cret@{}", "."), ("{}/t/s3cret", "t/s3cret")]
+)
+def test_a_channels_credentials_reach_no_evidence_and_no_output(stock, tmp_path, address, folder):
+    wheels.jax(stock.index, requires=["jaxlib==0.5.0", "numpy", "ml_dtypes", "six>=99"])
+    wheels.jaxlib(stock.index, platform=wheels.MAC)
+    wheels.jaxlib(stock.index)
+    channels.stand_in(tmp_path / "www" / folder, "six", "99")
+    channels.index(tmp_path / "www" / folder)
+    with channels.served(tmp_path / "www") as host:
+        chain = ["http://" + address.format(host), "conda-forge"]
+        stock.configure(targets=["linux-64", "osx-arm64"], channels=chain)
+        stock.build()
+        done = stock.run("verify", "--only", "linux*", "--json", code=1)  # six is a stand-in
+    (run,) = stock.channel.glob("evidence/*/run-*")
+    assert '"name": "six"' in run.read_text()
+    assert "s3cret" not in run.read_text() + done.stdout + done.stderr
+    # With the channel gone, the cache has its Linux index and not its Mac one.
+    assert "s3cret" not in stock.run("verify", code=4).stderr

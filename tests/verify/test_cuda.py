@@ -1,10 +1,7 @@
 """Real loaders and real search paths, with stand-ins for NVIDIA's libraries and its driver."""
 
-from dataclasses import replace
-
 import pytest
 
-from jaxforge import lockfile
 from tests.support import channels, native, wheels
 from tests.support.faults import relock_with, without_libdevice, without_rpath
 from tests.support.feedstock import results
@@ -48,8 +45,19 @@ def test_a_cell_is_verified_with_no_device_then_on_one_and_stays_so(cuda, launch
     cell = cuda.verify("--launcher", launcher("0,1"))
     assert results(cell, "not run") == {"cuda-compile"}
     assert cell["checks"]["device"]["devices"] == ["Stand-in GPU", "Stand-in GPU"]
-    assert cuda.verify("--launcher", "false")["device"] == "passed"
-    assert "verified on device" in cuda.run("status").stdout
+    again = cuda.run("verify", "--launcher", "false")
+    assert "warning: the checks on a device did not start" in again.stderr
+    assert "verified on device" in again.stdout
+
+
+def test_a_driver_that_does_not_work_is_not_taken_for_no_device(cuda, launcher, tmp_path):
+    broken = DRIVER.replace("int flags) { return 0;", "int flags) { return 803;")
+    (tmp_path / "driver/libcuda.so.1").write_bytes(native.elf(broken))
+    cuda.build()
+    assert (
+        "driver does not work: CUDA error 803"
+        in cuda.run("verify", "--launcher", launcher("0")).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,17 +96,15 @@ def test_a_cudnn_older_than_the_build_fails_and_so_does_a_floor_that_allows_one(
     cuda.build()
     detail = cuda.verify(code=1)["checks"]["cuda-libraries"]["detail"]
     assert "cudnn is 90500, and the plugin was built against 90800" in detail
-    assert 'requires = { cudnn = ">=9.8" }' in detail
+    assert 'Add "cudnn >=9.8"' in detail
 
 
-def test_the_solver_check_fails_when_a_gpu_host_would_get_the_cpu_build(cuda, cuda_toolkit):
+def test_the_solver_check_fails_when_a_gpu_host_would_get_a_newer_cpu_build(cuda, cuda_toolkit):
+    wheels.release(cuda.index, "0.5.1")  # with no plugin
     cuda.configure(
         targets=["linux-64/cpu", "linux-64/cuda12"], channels=[cuda_toolkit, "conda-forge"]
     )
-    cuda.run("lock")
-    relock_with(
-        cuda, lambda package: replace(package, rank=5) if package.flavor == "cpu" else package
-    )
-    assert lockfile.load(cuda.root).packages[1].number > 5000
+    cuda.build()
     cell = cuda.verify("--only", "*cuda*", code=1)
     assert results(cell, "failed") == {"solve:jax with __cuda=12", "solve:jaxlib with __cuda=12"}
+    assert "selects jaxlib-0.5.1-cpu" in cell["checks"]["solve:jax with __cuda=12"]["detail"]

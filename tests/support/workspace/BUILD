@@ -1,0 +1,5 @@
+cc_binary(
+    name = "_jax.so",
+    srcs = ["jax.c"],
+    linkshared = True,
+)
