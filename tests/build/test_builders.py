@@ -6,7 +6,8 @@ import zipfile
 import pytest
 import yaml
 
-from jaxforge.verify.contents import canonical
+from jaxforge import archives, lockfile
+from jaxforge.verify.contents import canonical, check
 from tests.support import native, wheels
 from tests.support.feedstock import Stock, contents, run
 
@@ -63,6 +64,10 @@ def test_every_builder_gives_the_same_files_and_dependencies(
         ours, theirs = contents(built.channel / path), contents(stock.channel / path)
         assert its_mark in theirs
         assert comparable(ours) == comparable(theirs), path
+    lock = lockfile.load(stock.root)
+    for package in lock.packages:
+        unpacked = archives.unpack_conda(stock.channel / package.path, tmp_path / package.dist)
+        assert check(package, lock.by_key, unpacked).result == "passed"
 
 
 def comparable(files):

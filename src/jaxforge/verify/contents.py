@@ -59,7 +59,7 @@ def canonical(value: object) -> object:
 def _files(package: Package, folder: Path, listed: dict[str, str | None]) -> Iterator[str]:
     if not any(folder.glob("info/licenses/**/*")):
         yield "it has no licence file"
-    if not (folder / "info/recipe/recipe.yaml").is_file():
+    if not any((folder / "info/recipe" / name).is_file() for name in ("recipe.yaml", "meta.yaml")):
         yield "it has no recipe"
 
     digests: dict[str, bytes | None] = {}
