@@ -8,86 +8,86 @@
 {% set jaxlib_build = jaxlib_build %}
 
 {% set jaxlib_core_build = {
-  "linux-64 py39 0.4.30": "h191c9ad533_0",
-  "linux-64 py310 0.6.2": "h70075b8c34_0",
-  "linux-64 py311 0.10.2": "h299419eeb2_0",
-  "linux-64 py312 0.12.1": "h7d49ed1da4_0",
-  "osx-arm64 py39 0.4.30": "h7a5772d13c_0",
-  "osx-arm64 py310 0.6.2": "h8800bebda6_0",
-  "osx-arm64 py311 0.10.2": "hcbfaa941cc_0",
-  "osx-arm64 py312 0.12.1": "hdda8f5887e_0",
-  "osx-arm64 py39 0.4.26": "h6a7fb259cf_0",
-  "osx-arm64 py310 0.5.0": "h64a7c46d36_0",
-  "osx-arm64 py311 0.5.0": "h436e6a5036_0",
-  "osx-arm64 py312 0.5.0": "h26888cac27_0",
+  "linux-64 py39 0.4.30": "h9d37f9aa9d_0",
+  "linux-64 py310 0.6.2": "hd63a7ab932_0",
+  "linux-64 py311 0.10.2": "h1007561ae2_0",
+  "linux-64 py312 0.12.1": "hceaa6421f7_0",
+  "osx-arm64 py39 0.4.30": "hde7f61975c_0",
+  "osx-arm64 py310 0.6.2": "h808a3ee9e5_0",
+  "osx-arm64 py311 0.10.2": "h61bb88724a_0",
+  "osx-arm64 py312 0.12.1": "h599432853e_0",
+  "osx-arm64 py39 0.4.26": "hd6cf9bccbf_0",
+  "osx-arm64 py310 0.5.0": "hab62c60b5b_0",
+  "osx-arm64 py311 0.5.0": "h1c4fdcbe0c_0",
+  "osx-arm64 py312 0.5.0": "hf6f853191b_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jax_cuda12_pjrt_build = {
-  "linux-64 py39 0.4.30": "h53a1c8e6dd_0",
-  "linux-64 py310 0.6.2": "hc5c21e11f4_0",
-  "linux-64 py311 0.10.2": "h8ad1fef5a8_0",
-  "linux-64 py312 0.12.1": "h587ada75b3_0",
+  "linux-64 py39 0.4.30": "h0573e4ee03_0",
+  "linux-64 py310 0.6.2": "hbbd8be6ae5_0",
+  "linux-64 py311 0.10.2": "h7572eb8b7d_0",
+  "linux-64 py312 0.12.1": "hd82465b8d1_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jaxlib_cpu_build = {
-  "linux-64 py39 0.4.30": "h31315ab5b3_1000",
-  "linux-64 py310 0.6.2": "h79a6508515_1000",
-  "linux-64 py311 0.10.2": "h61179d2191_1000",
-  "linux-64 py312 0.12.1": "h867e2e4256_1000",
-  "osx-arm64 py39 0.4.30": "hcac15f4157_1000",
-  "osx-arm64 py310 0.6.2": "h8dcb322025_1000",
-  "osx-arm64 py311 0.10.2": "h7316017747_1000",
-  "osx-arm64 py312 0.12.1": "h5d911e7033_1000",
-  "osx-arm64 py39 0.4.26": "h3ad77628b0_1000",
-  "osx-arm64 py310 0.5.0": "h5b71e4b3bc_1000",
-  "osx-arm64 py311 0.5.0": "h18bbeb37af_1000",
-  "osx-arm64 py312 0.5.0": "ha14a8a6eaf_1000",
+  "linux-64 py39 0.4.30": "h4f69f8dec6_1000",
+  "linux-64 py310 0.6.2": "hc70a0db3b8_1000",
+  "linux-64 py311 0.10.2": "h42e2f0f495_1000",
+  "linux-64 py312 0.12.1": "hde36826d80_1000",
+  "osx-arm64 py39 0.4.30": "he91bf66acc_1000",
+  "osx-arm64 py310 0.6.2": "h91d5513e51_1000",
+  "osx-arm64 py311 0.10.2": "h08dd9b92bb_1000",
+  "osx-arm64 py312 0.12.1": "h97bb235380_1000",
+  "osx-arm64 py39 0.4.26": "hc066ff3703_1000",
+  "osx-arm64 py310 0.5.0": "he84891bfd2_1000",
+  "osx-arm64 py311 0.5.0": "h080bd74338_1000",
+  "osx-arm64 py312 0.5.0": "hb244b1d5b9_1000",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jax_cuda12_plugin_build = {
-  "linux-64 py39 0.4.30": "h58482ab07c_0",
-  "linux-64 py310 0.6.2": "hd2e020201a_0",
-  "linux-64 py311 0.10.2": "h305ae6a906_0",
-  "linux-64 py312 0.12.1": "h62f2d300b8_0",
+  "linux-64 py39 0.4.30": "h74f8936b3e_0",
+  "linux-64 py310 0.6.2": "h60269fb2de_0",
+  "linux-64 py311 0.10.2": "hcb76855d6b_0",
+  "linux-64 py312 0.12.1": "h922b946047_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jaxlib_cuda12_build = {
-  "linux-64 py39 0.4.30": "h6ac0e23523_2000",
-  "linux-64 py310 0.6.2": "hc1e1977dd3_2000",
-  "linux-64 py311 0.10.2": "h9a3f84abb2_2000",
-  "linux-64 py312 0.12.1": "h9cb214c364_2000",
+  "linux-64 py39 0.4.30": "hb6777eca95_2000",
+  "linux-64 py310 0.6.2": "h8837a1be72_2000",
+  "linux-64 py311 0.10.2": "h0eb47561ab_2000",
+  "linux-64 py312 0.12.1": "h11df36a23f_2000",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jaxlib_cuda12_nodriver_build = {
-  "linux-64 py39 0.4.30": "h95080256b2_0",
-  "linux-64 py310 0.6.2": "h39db0a2e18_0",
-  "linux-64 py311 0.10.2": "he680b05ef0_0",
-  "linux-64 py312 0.12.1": "hfa84174be6_0",
+  "linux-64 py39 0.4.30": "h3b33f2ac21_0",
+  "linux-64 py310 0.6.2": "h107ab980dd_0",
+  "linux-64 py311 0.10.2": "hdcbe86ed82_0",
+  "linux-64 py312 0.12.1": "h10e9b03e46_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jax_build = {
-  "linux-64 py39 0.4.30": "h5a67ef74c0_0",
-  "linux-64 py310 0.6.2": "hd9e380b0a3_0",
-  "linux-64 py311 0.10.2": "hed1d8a7656_0",
-  "linux-64 py312 0.12.1": "ha378c25a21_0",
-  "osx-arm64 py39 0.4.30": "h5f4f132250_0",
-  "osx-arm64 py310 0.6.2": "hed1b7de002_0",
-  "osx-arm64 py311 0.10.2": "h6a8b607652_0",
-  "osx-arm64 py312 0.12.1": "h489435838b_0",
-  "osx-arm64 py39 0.4.26": "hb0ec0b89f3_0",
-  "osx-arm64 py310 0.5.0": "h865cca2f94_0",
-  "osx-arm64 py311 0.5.0": "h36174bc0a5_0",
-  "osx-arm64 py312 0.5.0": "he11f570392_0",
+  "linux-64 py39 0.4.30": "h9128efdeb8_0",
+  "linux-64 py310 0.6.2": "h8b7f7b6018_0",
+  "linux-64 py311 0.10.2": "h28505f75b3_0",
+  "linux-64 py312 0.12.1": "h5daf35bdc8_0",
+  "osx-arm64 py39 0.4.30": "hcd0fa9b50b_0",
+  "osx-arm64 py310 0.6.2": "h6ef1d90ee4_0",
+  "osx-arm64 py311 0.10.2": "ha11b0eb77c_0",
+  "osx-arm64 py312 0.12.1": "hf2d1d1e99f_0",
+  "osx-arm64 py39 0.4.26": "hf3ecf33f86_0",
+  "osx-arm64 py310 0.5.0": "h4a939688d8_0",
+  "osx-arm64 py311 0.5.0": "h24767ac4b9_0",
+  "osx-arm64 py312 0.5.0": "h8eec2a1b55_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jax_cuda12_build = {
-  "linux-64 py39 0.4.30": "h9580ee6fec_0",
-  "linux-64 py310 0.6.2": "h285ff4ee1e_0",
-  "linux-64 py311 0.10.2": "he26dd54ba9_0",
-  "linux-64 py312 0.12.1": "h0ed98ba0ee_0",
+  "linux-64 py39 0.4.30": "heb9ccfcb8f_0",
+  "linux-64 py310 0.6.2": "he1ba6c8535_0",
+  "linux-64 py311 0.10.2": "h09063e8002_0",
+  "linux-64 py312 0.12.1": "h0ed0fb75ee_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 {% set jax_metal_version = {
   "0.4.26": "0.1.0",
   "0.5.0": "0.1.1",
 }[jax_version] | default("0") %}
 {% set jax_metal_build = {
-  "osx-arm64 py39 0.4.26": "h87ec4f4713_0",
-  "osx-arm64 py310 0.5.0": "h536589951a_0",
-  "osx-arm64 py311 0.5.0": "he06905f654_0",
-  "osx-arm64 py312 0.5.0": "h9f7065b4dd_0",
+  "osx-arm64 py39 0.4.26": "hfd357e51a0_0",
+  "osx-arm64 py310 0.5.0": "h106ee2af8a_0",
+  "osx-arm64 py311 0.5.0": "h7d51facc22_0",
+  "osx-arm64 py312 0.5.0": "hf4b000eb6b_0",
 }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") %}
 
 package:
@@ -160,7 +160,8 @@ outputs:
       script: |
         rm -rf licenses
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
-          --install jaxlib
+          --install jaxlib \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -213,7 +214,8 @@ outputs:
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
           --install jax-cuda12-pjrt \
           --licenses-from jaxlib \
-          --rpath '$ORIGIN/../../../..'
+          --rpath '$ORIGIN/../../../..' \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -256,7 +258,8 @@ outputs:
       script: |
         rm -rf licenses
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
-          --licenses-from jaxlib
+          --licenses-from jaxlib \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -300,7 +303,8 @@ outputs:
           --make-package nvidia/cuda_nvcc \
           --link nvidia/cuda_nvcc/bin/ptxas bin/ptxas \
           --link nvidia/cuda_nvcc/bin/nvlink bin/nvlink \
-          --link nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc nvvm/libdevice/libdevice.10.bc
+          --link nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc nvvm/libdevice/libdevice.10.bc \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -357,7 +361,8 @@ outputs:
       script: |
         rm -rf licenses
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
-          --install jax
+          --install jax \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -419,7 +424,8 @@ outputs:
       script: |
         rm -rf licenses
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
-          --licenses-from jax
+          --licenses-from jax \
+          --for-conda-build
     requirements:
       build:
         - python
@@ -452,7 +458,8 @@ outputs:
       script: |
         rm -rf licenses
         python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR" \
-          --install jax-metal
+          --install jax-metal \
+          --for-conda-build
     requirements:
       build:
         - python

@@ -219,8 +219,8 @@ def install(wheel: Wheel, options: argparse.Namespace) -> None:
         (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).symlink_to(os.path.relpath(options.prefix / target, (site / name).parent))
         entries[name] = ("", "")
-    # With no newline, as conda-build rewrites it.
-    add(f"{wheel.dist_info}/INSTALLER", b"conda")
+    # Each builder rewrites this file its own way, and RECORD must hold the hash of that.
+    add(f"{wheel.dist_info}/INSTALLER", b"conda" if options.for_conda_build else b"conda\n")
 
     entries[f"{wheel.dist_info}/RECORD"] = ("", "")
     with (site / wheel.dist_info / "RECORD").open("w", encoding="utf-8", newline="") as file:
@@ -252,6 +252,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--rpath", help="add this to the search path of each ELF file")
     add("--link", nargs=2, action="append", default=[], metavar=("IN_SITE", "IN_PREFIX"))
     add("--make-package", action="append", default=[], metavar="FOLDER")
+    add("--for-conda-build", action="store_true", help="end INSTALLER with no newline")
     add("--python", default=sys.executable, help="compiles the bytecode")
     add("--patchelf", default="patchelf")
     return parser.parse_args(arguments)

@@ -48,7 +48,7 @@ def test_the_record_lists_exactly_what_is_installed(tmp_path, inflate):
     for name in on_disk - {"a-1.dist-info/RECORD"}:
         assert record[name] == tuple(map(str, staging.hash_file(site / name)))
     assert (site / "a/data.bin").read_bytes() == FILES["a/data.bin"]
-    assert (site / "a-1.dist-info/INSTALLER").read_text() == "conda"
+    assert (site / "a-1.dist-info/INSTALLER").read_text() == "conda\n"
     assert "a-1.dist-info/direct_url.json" not in on_disk
     assert (tmp_path / "licenses/LICENSE").read_text() == "The licence of a\n"
 

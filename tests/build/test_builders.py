@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import zipfile
 
@@ -63,11 +64,22 @@ def test_every_builder_gives_the_same_files_and_dependencies(
     for path in built.packages():
         ours, theirs = contents(built.channel / path), contents(stock.channel / path)
         assert its_mark in theirs
+        if builder != "rattler-build":
+            ours, theirs = without_installers_newline(ours), without_installers_newline(theirs)
         assert comparable(ours) == comparable(theirs), path
     lock = lockfile.load(stock.root)
     for package in lock.packages:
         unpacked = archives.unpack_conda(stock.channel / package.path, tmp_path / package.dist)
         assert check(package, lock.by_key, unpacked).result == "passed"
+
+
+def without_installers_newline(files):
+    """conda-build strips it, which also changes that file's row in RECORD."""
+    return files | {
+        name: re.sub(rb"/INSTALLER,.*", b"", content).strip()
+        for name, content in files.items()
+        if name.endswith((".dist-info/INSTALLER", ".dist-info/RECORD"))
+    }
 
 
 def comparable(files):

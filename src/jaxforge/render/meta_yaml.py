@@ -121,7 +121,7 @@ def _output(builds: Sequence[Output]) -> str:
         '        - "*.py"',
         "      script: |",
         "        rm -rf licenses",
-        textwrap.indent(first.script.rstrip(), " " * 8),
+        textwrap.indent(first.script.rstrip() + " \\\n  --for-conda-build", " " * 8),
         "    requirements:",
         *section("build", lambda build: build.tools),
         *section("run", run),
