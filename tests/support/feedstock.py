@@ -65,7 +65,8 @@ def run(command, env=None, code=0, cwd=None):
     done = subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stdout + done.stderr
     ours = any("jaxforge" in str(word) or "build-locally" in str(word) for word in command[1:3])
-    assert not ours or "Traceback" not in done.stderr, done.stderr
+    # A failed check quotes its program's traceback, indented.
+    assert not ours or "\nTraceback" not in f"\n{done.stderr}", done.stderr
     assert "fault in jaxforge" not in done.stderr, done.stderr
     return done
 

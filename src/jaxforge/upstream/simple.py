@@ -69,8 +69,8 @@ class SimpleIndex:
                 redact(f"{url} is not a page of a package index. Check [upstream] index.")
             ) from error
         return tuple(
-            _listed(file)
-            for file in page.packages
+            file
+            for file in map(_listed, page.packages)
             if is_wheel_name(file.filename) and parse_wheel_filename(file.filename)[0] == project
         )
 
@@ -103,7 +103,8 @@ def _listed(file: DistributionPackage) -> Listed:
         requires_python = None  # the wheel's own metadata is read in any case
     sha256 = file.digests.get("sha256", "").lower()
     return Listed(
-        filename=file.filename,
+        # On upstream's find-links pages, a link's text starts with its folder.
+        filename=file.filename.rpartition("/")[2],
         location=file.url,
         sha256=sha256 if re.fullmatch(r"[0-9a-f]{64}", sha256) else None,
         size=file.size,
