@@ -6,16 +6,12 @@ import textwrap
 from collections.abc import Sequence
 
 from jaxforge import evidence
+from jaxforge.cli.command import table
 from jaxforge.evidence import Result
 from jaxforge.model import CPU
 from jaxforge.model.source import UNPROVEN
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import CellStatus, State, install_command
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def as_text(statuses: Sequence[CellStatus]) -> str:

@@ -1,23 +1,47 @@
-"""One function per verb: call the workflow, and put its result into words and into JSON."""
+"""The verbs that make packages. Each calls a workflow, and puts its result into words and JSON."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jaxforge import config, evidence
-from jaxforge.cli import matrix
-from jaxforge.errors import StaleError, UsageError
-from jaxforge.model import Finding
-from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.build import BUILDERS
+from jaxforge.cli import checks
+from jaxforge.cli.command import Reply, Verbs, table
+from jaxforge.errors import StaleError
+
+if TYPE_CHECKING:
+    from jaxforge.model import Finding
+    from jaxforge.workflows.feedstock import Feedstock
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    json: dict[str, object]
-    exit_code: int = 0
+def register(verbs: Verbs) -> None:
+    add = verbs.add(init, "start a feedstock", writes=True).add_argument
+    add("dir", metavar="DIR", type=Path, nargs="?", default=Path())
+    add("--upgrade", action="store_true", help="refresh its copy of jaxforge")
+
+    verbs.add(lock, "choose the newest releases, and write jaxforge.lock", writes=True)
+
+    add = verbs.add(render, "write the recipe and the variant files", writes=True).add_argument
+    add("--check", action="store_true", help="exit 3 if they are stale")
+
+    verbs.add(fetch, "download the locked wheels into wheelhouse/", cells=True, writes=True)
+
+    summary = "build packages into build_artifacts/"
+    add = verbs.add(build, summary, cells=True, writes=True).add_argument
+    add("--builder", default="fast", metavar="NAME", help=", ".join(BUILDERS))
+    add("--force", action="store_true", help="build what is already built too")
+
+    checks.register(verbs)
+
+    add = verbs.add(audit, "show what the binaries of a wheel or conda package need").add_argument
+    add("file", metavar="FILE", type=Path)
+
+    verbs.add(lint, "run conda-smithy's linter and rerender on the exported form")
+    summary = "write a feedstock that builds without jaxforge"
+    verbs.add(export, summary, writes=True).add_argument("dir", metavar="DIR", type=Path)
 
 
 def init(feedstock: Feedstock, args: Namespace) -> Reply:
@@ -44,7 +68,7 @@ def lock(feedstock: Feedstock, args: Namespace) -> Reply:
         f"{len(locked.lock.packages)} packages. jaxforge.lock {outcome}."
     )
     return Reply(
-        f"{matrix.table(rows)}\n{summary}",
+        f"{table(rows)}\n{summary}",
         {
             "changed": locked.changed,
             "from_cache": locked.from_cache,
@@ -90,41 +114,6 @@ def _summary(verb: str, past: str, done: list[str], present: int, dry_run: bool)
     if dry_run:
         return "\n".join(f"Would {verb} {name}" for name in done or ["nothing"])
     return f"{past} {len(done) or 'nothing'}; {present} already there."
-
-
-def verify(feedstock: Feedstock, args: Namespace) -> Reply:
-    from jaxforge.config import values
-    from jaxforge.workflows.status import State
-    from jaxforge.workflows.verifying import verify
-
-    try:
-        launcher = None if args.launcher is None else values.command(args.launcher)
-    except values.Invalid as error:
-        raise UsageError(str(error)) from None
-    feedstock = _with_channel(feedstock, args)
-    statuses = verify(feedstock, args.only, launcher, args.suite)
-    failed = any(each.state == State.FAILED for each in statuses)
-    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses), int(failed))
-
-
-def status(feedstock: Feedstock, args: Namespace) -> Reply:
-    from jaxforge.workflows.status import status
-
-    feedstock = _with_channel(feedstock, args)
-    statuses = status(feedstock, args.only)
-    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses))
-
-
-def _with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
-    """The folder itself may be a copy of the channel, or hold one and nothing else."""
-    root = feedstock.root
-    if args.channel:
-        return replace(feedstock, channel_copy=root / args.channel)
-    if not (root / config.FILENAME).exists():
-        for folder in (root, feedstock.artifacts):
-            if (folder / evidence.FOLDER).is_dir():
-                return replace(feedstock, channel_copy=folder)
-    return feedstock
 
 
 def lint(feedstock: Feedstock, args: Namespace) -> Reply:

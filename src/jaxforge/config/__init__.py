@@ -28,6 +28,7 @@ DEFAULTS: dict[str, Any] = {
     "upstream.find_links": [],
     "recipe.maintainers": [],
     "conda.channels": ["conda-forge"],
+    "build.compression": "fast",
     "verify.launcher": "",
     "channel.name": "ourchannel",
     "channel.location": "channel",
@@ -42,6 +43,7 @@ class Config:
     find_links: tuple[str, ...]
     conda_channels: tuple[str, ...]
     maintainers: tuple[str, ...]
+    compression: str
     source_site: SourceSite
     suites: dict[str, Suite]
     launcher: tuple[str, ...]
@@ -91,6 +93,7 @@ def parse(data: bytes, root: Path, rules: Rules) -> Config:
         ),
         maintainers=many("recipe.maintainers", values.maintainer, commas=True, optional=True)
         or (name,),
+        compression=one("build.compression", partial(values.choice, known=("fast", "small"))),
         source_site=source.site(reader),
         launcher=one("verify.launcher", values.command),
         suites=extras.suites(reader),

@@ -89,6 +89,12 @@ def route(text: str) -> str:
     return text.lower()
 
 
+def choice(text: str, known: Sequence[str]) -> str:
+    if text.lower() not in known:
+        raise Invalid(f'unknown value "{text}". {suggest(text, known)}')
+    return text.lower()
+
+
 def index(text: str, root: Path) -> str:
     """A URL or an absolute folder."""
     try:

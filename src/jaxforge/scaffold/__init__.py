@@ -38,7 +38,7 @@ def _wheel() -> bytes:
     members = {
         path.relative_to(package.parent).as_posix(): path.read_bytes()
         for path in sorted(package.rglob("*"))
-        if path.suffix in (".py", ".toml", ".txt", ".typed")
+        if path.suffix in (".py", ".toml", ".html", ".yml", ".txt", ".typed")
     }
     pins = (FOLDER / "requirements.txt").read_text(encoding="utf-8").splitlines()
     requires = "".join("Requires-Dist: " + p.rstrip(" \\") + "\n" for p in pins if p[:1].isalpha())

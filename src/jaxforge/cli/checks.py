@@ -1,0 +1,63 @@
+"""`verify` and `status`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxforge.cli.command import Reply, Verbs
+from jaxforge.errors import UsageError
+
+if TYPE_CHECKING:
+    from jaxforge.workflows.feedstock import Feedstock
+
+
+def register(verbs: Verbs) -> None:
+    verifying = verbs.add(verify, "install and test the built cells", cells=True)
+    add = verifying.add_argument
+    add("--launcher", metavar="COMMAND", help="a prefix for the checks on a GPU")
+    add("--suite", action="append", default=[], metavar="NAME", help="run it too")
+    showing = verbs.add(status, "show where each cell stands", cells=True)
+    for sub in (verifying, showing):
+        sub.add_argument("--channel", metavar="DIR", type=Path, help="a copy of build_artifacts/")
+
+
+def verify(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.cli import matrix
+    from jaxforge.config import values
+    from jaxforge.workflows.status import State
+    from jaxforge.workflows.verifying import verify
+
+    try:
+        launcher = None if args.launcher is None else values.command(args.launcher)
+    except values.Invalid as error:
+        raise UsageError(str(error)) from None
+    feedstock = _with_channel(feedstock, args)
+    statuses = verify(feedstock, args.only, launcher, args.suite)
+    failed = any(each.state == State.FAILED for each in statuses)
+    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses), int(failed))
+
+
+def status(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.cli import matrix
+    from jaxforge.workflows.status import status
+
+    feedstock = _with_channel(feedstock, args)
+    statuses = status(feedstock, args.only)
+    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses))
+
+
+def _with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
+    """The folder itself may be a copy of the channel, or hold one and nothing else."""
+    from jaxforge import config, evidence
+
+    root = feedstock.root
+    if args.channel:
+        return replace(feedstock, channel_copy=root / args.channel)
+    if not (root / config.FILENAME).exists():
+        for folder in (root, feedstock.artifacts):
+            if (folder / evidence.FOLDER).is_dir():
+                return replace(feedstock, channel_copy=folder)
+    return feedstock
