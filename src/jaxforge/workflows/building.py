@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from jaxforge import build as builders
 from jaxforge import evidence, records
-from jaxforge.channel import FolderChannel
+from jaxforge.artifacts import FolderChannel
 from jaxforge.errors import BuildError, MissingToolError, UsageError, suggest
 from jaxforge.model import CPU, Cell, Lock, Package
 from jaxforge.render import META_YAML, RECIPE, variant_path

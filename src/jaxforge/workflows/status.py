@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from jaxforge import evidence
-from jaxforge.channel import FolderChannel
+from jaxforge.artifacts import FolderChannel
 from jaxforge.errors import UsageError
 from jaxforge.evidence import Check, Manifest, Result, Run
 from jaxforge.model import Cell, Lock, Package
