@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -36,8 +37,26 @@ class MissingToolError(JaxforgeError):
     exit_code = 6
 
 
+class RefusedError(JaxforgeError):
+    """The channel does not take this."""
+
+    exit_code = 7
+
+
 class UnsolvableError(JaxforgeError):
     """No environment satisfies the request."""
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    """Around the import of a module that uses an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingToolError(
+            f"{error.name} is not installed. Use the feedstock's .venv/bin/jaxforge, or run "
+            f'`pip install ".[{name}]"` in a clone of jaxforge.'
+        ) from error
 
 
 def suggest(typed: str, valid: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import json
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -92,10 +92,26 @@ class Current:
 class History:
     runs: list[Run]  # oldest first
     unreadable: list[str]  # any of these may hold a failure
+    files: dict[str, Path] = field(default_factory=dict, compare=False)  # of the runs, by name
+
+
+@dataclass(frozen=True)
+class Digest:
+    """A cell's evidence in brief."""
+
+    checks: str = ""
+    failed: tuple[str, ...] = ()
+    hardware: tuple[str, ...] = ()
+    on_device: bool = False
+    time: datetime | None = None
+
+
+def dumps(value: Manifest | Run | Current) -> bytes:
+    return (json.dumps({"format": FORMAT} | records.plain(value), indent=1) + "\n").encode()
 
 
 def _write(path: Path, value: Manifest | Run | Current) -> None:
-    files.write(path, json.dumps({"format": FORMAT} | records.plain(value), indent=1) + "\n")
+    files.write(path, dumps(value))
 
 
 def save_manifest(channel: Path, manifest: Manifest) -> None:
@@ -119,25 +135,34 @@ def current(channel: Path) -> list[Manifest]:
     if not (channel / CURRENT).is_file():
         return []
     keys = records.load(channel / CURRENT, Current, FORMAT, FIX).keys
-    paths = (channel / FOLDER / key / MANIFEST for key in keys)
-    return [records.load(path, Manifest, FORMAT, FIX) for path in paths if path.is_file()]
+    return [manifest(channel, key) for key in keys if (channel / FOLDER / key / MANIFEST).is_file()]
 
 
-def history(channel: Path, key: str) -> History:
-    """A run on other bytes is ignored, wherever it was copied to."""
-    found, unreadable = [], []
-    for path in (channel / FOLDER / key).glob("run-*.json"):
+def manifest(channel: Path, key: str) -> Manifest:
+    return records.load(channel / FOLDER / key / MANIFEST, Manifest, FORMAT, FIX)
+
+
+def history(channel: Path, key: str, *others: Path) -> History:
+    """Of one channel or several. A run on other bytes is ignored, wherever it was copied to."""
+    found: dict[Run, Path] = {}
+    unreadable = set()
+    for path in (p for c in (*others, channel) for p in (c / FOLDER / key).glob("run-*.json")):
         try:
-            found.append(records.load(path, Run, FORMAT, FIX))
+            if (run := records.load(path, Run, FORMAT, FIX)).key == key:
+                found.setdefault(run, path)
         except IntegrityError:
-            unreadable.append(path.relative_to(channel).as_posix())
-    runs = sorted((run for run in found if run.key == key), key=lambda run: run.time.timestamp())
-    return History(runs, sorted(unreadable))
+            unreadable.add(f"{FOLDER}/{key}/{path.name}")
+    runs = sorted(found, key=lambda run: run.time.timestamp())
+    return History(runs, sorted(unreadable), {found[run].name: found[run] for run in runs})
 
 
 def time_for_next_run(channel: Path, key: str) -> datetime:
-    """Now, unless a run here is dated later: another host's clock must not outrank this run."""
-    times = (run.time.astimezone(UTC) for run in history(channel, key).runs)
+    return time_after(history(channel, key).runs)
+
+
+def time_after(runs: Iterable[Run]) -> datetime:
+    """Now, unless one of these is dated later: another host's clock must not outrank a new run."""
+    times = (run.time.astimezone(UTC) for run in runs)
     return max([datetime.now(UTC), *(time + timedelta(seconds=1) for time in times)])
 
 
@@ -169,6 +194,34 @@ def outstanding(manifest: Manifest, checks: Iterable[Check]) -> list[Check]:
     checks += [Check(name, Result.NOT_RUN, f"the evidence has no {name}") for name in absent]
     failed = [check for check in checks if check.result == Result.FAILED]
     return failed + [c for c in checks if c.result == Result.NOT_RUN and not c.optional]
+
+
+def standing(manifest: Manifest, history: History) -> tuple[Result, str | None]:
+    """Whether the cell is verified, and why not."""
+    results = merge(history.runs)
+    left = outstanding(manifest, (check for check, _ in results))
+    if failed := [check.name for check in left if check.result == Result.FAILED]:
+        return Result.FAILED, f"failed: {', '.join(failed)}"
+    if not results:
+        return Result.NOT_RUN, "not verified yet"
+    if left:
+        return Result.NOT_RUN, f"not run: {left[0].detail}"
+    if history.unreadable:
+        return Result.NOT_RUN, f"{history.unreadable[0]} is damaged. {FIX}"
+    return Result.PASSED, None
+
+
+def digest(runs: Sequence[Run]) -> Digest:
+    results = merge(runs)
+    # Only a host that computed is hardware that the cell ran on.
+    computed = (r.host for c, r in results if c.name in ("smoke", "device") and c.result != "not run")
+    return Digest(
+        tally(check for check, _ in results),
+        tuple(check.name for check, _ in results if check.result == Result.FAILED),
+        tuple(dict.fromkeys(name for host in computed for name in (host.platform, *host.devices))),
+        any(c.name == "device" and c.result == Result.PASSED for c, _ in results),
+        runs[-1].time if runs else None,
+    )
 
 
 def tally(checks: Iterable[Check]) -> str:

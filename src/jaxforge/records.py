@@ -52,9 +52,13 @@ def digest(value: object) -> str:
 
 def load(path: Path, kind: type[T], newest_format: int, fix: str) -> T:
     """Read a stored file, which carries its format's version. `fix` mends a damaged one."""
-    parse: Callable[[str], Any] = json.loads if path.suffix == ".json" else tomllib.loads
+    return loads(path.read_bytes(), str(path), kind, newest_format, fix)
+
+
+def loads(content: bytes, path: str, kind: type[T], newest_format: int, fix: str) -> T:
+    parse: Callable[[str], Any] = json.loads if path.endswith(".json") else tomllib.loads
     try:
-        data = parse(path.read_text(encoding="utf-8-sig"))
+        data = parse(content.decode("utf-8-sig"))
         version = data.pop("format", None) if isinstance(data, dict) else None
         if not isinstance(version, int):
             raise ValueError("it has no format version")

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxforge.archives import Unpacked
+import msgspec
+
 from jaxforge.system import files
+
+if TYPE_CHECKING:
+    from jaxforge.archives import Unpacked
 
 FILENAME = "repodata.json"
 
@@ -28,16 +32,20 @@ def read(subdir: Path) -> Records:
         return {}
 
 
-def write(subdir: Path, records: Records) -> None:
+def dumps(subdir: str, records: Records) -> bytes:
     index = {
-        "info": {"subdir": subdir.name},
-        "packages": {},
-        "packages.conda": records,
+        "info": {"subdir": subdir},
+        "packages": {name: r for name, r in records.items() if name.endswith(".tar.bz2")},
+        "packages.conda": {name: r for name, r in records.items() if name.endswith(".conda")},
         "repodata_version": 1,
     }
+    return msgspec.json.format(msgspec.json.encode(index, order="sorted"), indent=1)
+
+
+def write(subdir: Path, records: Records) -> None:
     # Clients prefer these, and another indexer's would hide what we write.
     for stale in [*subdir.glob(f"{FILENAME}.*"), *subdir.glob("current_repodata.json*")]:
         stale.unlink()
     (subdir / "repodata_shards.msgpack.zst").unlink(missing_ok=True)
     with files.replacing(subdir / FILENAME) as partial:
-        partial.write_text(json.dumps(index, indent=1, sort_keys=True), encoding="utf-8")
+        partial.write_bytes(dumps(subdir.name, records))

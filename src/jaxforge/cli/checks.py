@@ -20,8 +20,9 @@ def register(verbs: Verbs) -> None:
     add("--launcher", metavar="COMMAND", help="a prefix for the checks on a GPU")
     add("--suite", action="append", default=[], metavar="NAME", help="run it too")
     showing = verbs.add(status, "show where each cell stands", cells=True)
+    showing.add_argument("--html", metavar="DIR", type=Path, help="write the status page there")
     for sub in (verifying, showing):
-        sub.add_argument("--channel", metavar="DIR", type=Path, help="a copy of build_artifacts/")
+        sub.add_argument("--channel", metavar="DIR", type=Path, help="a channel folder or a bundle")
 
 
 def verify(feedstock: Feedstock, args: Namespace) -> Reply:
@@ -34,7 +35,7 @@ def verify(feedstock: Feedstock, args: Namespace) -> Reply:
         launcher = None if args.launcher is None else values.command(args.launcher)
     except values.Invalid as error:
         raise UsageError(str(error)) from None
-    feedstock = _with_channel(feedstock, args)
+    feedstock = with_channel(feedstock, args)
     statuses = verify(feedstock, args.only, launcher, args.suite)
     failed = any(each.state == State.FAILED for each in statuses)
     return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses), int(failed))
@@ -42,18 +43,30 @@ def verify(feedstock: Feedstock, args: Namespace) -> Reply:
 
 def status(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.cli import matrix
+    from jaxforge.workflows.published import peek
     from jaxforge.workflows.status import status
 
-    feedstock = _with_channel(feedstock, args)
-    statuses = status(feedstock, args.only)
-    return Reply(matrix.as_text(statuses), matrix.as_json(feedstock, statuses))
+    feedstock = with_channel(feedstock, args)
+    published = peek(feedstock)
+    statuses = status(feedstock, args.only, published)
+    text, json = matrix.as_text(statuses), matrix.as_json(feedstock, statuses)
+    if args.html:
+        from jaxforge.workflows.showing import write_page
+
+        page = write_page(feedstock, statuses, published.ledger, feedstock.root / args.html)
+        return Reply(f"{text}\n\nWrote {page}", json | {"html": str(page)})
+    return Reply(text, json)
 
 
-def _with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
-    """The folder itself may be a copy of the channel, or hold one and nothing else."""
+def with_channel(feedstock: Feedstock, args: Namespace) -> Feedstock:
+    """The folder itself may be a bundle or a copy of the channel, or hold one and nothing else."""
     from jaxforge import config, evidence
 
     root = feedstock.root
+    if (root / (args.channel or "") / "bundle.json").is_file():
+        from jaxforge.workflows.bundling import opened
+
+        return opened(feedstock, root / (args.channel or ""))
     if args.channel:
         return replace(feedstock, channel_copy=root / args.channel)
     if not (root / config.FILENAME).exists():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from jaxforge import __version__
-from jaxforge.cli import bounds, diagnose, verbs
+from jaxforge.cli import bounds, channel, diagnose, service, verbs
 from jaxforge.cli.command import Reply, Verbs
 from jaxforge.cli.process import Parser, finish
 
@@ -21,7 +21,7 @@ def parser() -> Parser:
     )
     top.add_argument("--version", action="version", version=f"jaxforge {__version__}")
     registry = Verbs(top)
-    for group in (verbs, diagnose, bounds):
+    for group in (verbs, channel, service, bounds, diagnose):
         group.register(registry)
     return top
 

@@ -35,9 +35,13 @@ def _from_source(statuses: Sequence[CellStatus]) -> bool:
 
 
 def _state(each: CellStatus) -> str:
-    if each.state != State.VERIFIED or each.cell.accelerator == CPU:
+    if each.state == State.PUBLISHED and each.waived:
+        return "published, waived"
+    if each.state not in (State.VERIFIED, State.PUBLISHED) or each.cell.accelerator == CPU:
         return each.state
-    return "verified on device" if each.device == Result.PASSED else "verified, no device"
+    if each.device != Result.PASSED:
+        return f"{each.state}, no device"
+    return "verified on device" if each.state == State.VERIFIED else "published, ran on device"
 
 
 def _note(each: CellStatus) -> str:
@@ -57,6 +61,12 @@ def as_json(feedstock: Feedstock, statuses: Sequence[CellStatus]) -> dict[str, o
     }
 
 
+def _install(feedstock: Feedstock, each: CellStatus) -> str | None:
+    if each.state == State.PUBLISHED:
+        return install_command(feedstock, each.cell, published=True)
+    return install_command(feedstock, each.cell) if each.manifest and each.is_here else None
+
+
 def _cell(feedstock: Feedstock, each: CellStatus) -> dict[str, object]:
     cell = each.cell
     return {
@@ -68,9 +78,10 @@ def _cell(feedstock: Feedstock, each: CellStatus) -> dict[str, object]:
         "state": each.state,
         "reason": each.reason,
         "device": each.device or Result.NOT_RUN,
-        "waived": False,
+        "waived": each.waived,
+        "labels": list(each.entries),
         "packages": [package.path for package in each.packages],
-        "install": install_command(feedstock, cell) if each.manifest else None,
+        "install": _install(feedstock, each),
         "evidence": f"{evidence.FOLDER}/{each.manifest.key}" if each.manifest else None,
         "checks": [
             {

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxforge.config import extras, source, values
+from jaxforge.config import extras, publishing, source, values
 from jaxforge.config.document import Document
 from jaxforge.config.reader import Reader
 from jaxforge.errors import UsageError, suggest
@@ -33,6 +33,7 @@ DEFAULTS: dict[str, Any] = {
     "channel.name": "ourchannel",
     "channel.location": "channel",
     **source.DEFAULTS,
+    **publishing.DEFAULTS,
 }
 
 
@@ -49,6 +50,7 @@ class Config:
     launcher: tuple[str, ...]
     channel_name: str
     channel_location: str
+    publishing: publishing.Publishing
     document: Document
 
 
@@ -99,6 +101,7 @@ def parse(data: bytes, root: Path, rules: Rules) -> Config:
         suites=extras.suites(reader),
         channel_name=name,
         channel_location=one("channel.location", str),
+        publishing=publishing.settings(reader, root),
         document=document,
     )
 

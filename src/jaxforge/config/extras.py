@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
@@ -15,7 +15,7 @@ from jaxforge.errors import suggest
 from jaxforge.model import Bound, Suite
 from jaxforge.rules import Rules
 
-TABLES = ("names", "dependencies", "suites")
+TABLES = ("names", "dependencies", "suites", "canaries")
 SUITE_KEYS = ("packages", "args", "checkout", "env", "isolated", "timeout")
 
 
@@ -54,13 +54,19 @@ def suites(reader: Reader) -> dict[str, Suite]:
     return {name: _suite(reader, name) for name in reader.below("suites")}
 
 
+def named_table(outer: Reader, table: str, noun: str, keys: Sequence[str]) -> dict[str, Any]:
+    content, (kind, _, name) = outer.settings[table], table.partition(".")
+    if not isinstance(content, dict) or not re.fullmatch(r"[\w-]+", name):
+        message = f"write a {noun} as [{kind}.NAME], with its keys below it."
+        raise outer.document.error(table, message)
+    for key in (key for key in content if key not in keys):
+        raise outer.document.error(f"{table}.{key}", f'unknown key "{key}". {suggest(key, keys)}')
+    return content
+
+
 def _suite(outer: Reader, name: str) -> Suite:
     table, document = f"suites.{name}", outer.document
-    content: Any = outer.settings[table]
-    if not isinstance(content, dict) or not re.fullmatch(r"[\w-]+", name):
-        raise document.error(table, "write a suite as [suites.NAME], with its keys below it.")
-    for key in (key for key in content if key not in SUITE_KEYS):
-        raise document.error(f"{table}.{key}", f'unknown key "{key}". {suggest(key, SUITE_KEYS)}')
+    content = named_table(outer, table, "suite", SUITE_KEYS)
     env = content.get("env", {})
     if not isinstance(env, dict):
         raise document.error(f"{table}.env", 'env must be a table, such as { NAME = "value" }.')

@@ -28,6 +28,12 @@ class Reader:
     def maybe(self, key: str, read: Callable[[str], T]) -> T | None:
         return None if self.settings[key] == "" else self.one(key, read)
 
+    def flag(self, key: str) -> bool:
+        word = str(self.settings[key]).strip().lower()
+        if word not in ("true", "false", "yes", "no", "on", "off", "1", "0"):
+            raise self.document.error(key, f"{key} must be true or false.")
+        return word in ("true", "yes", "on", "1")
+
     def many(
         self,
         key: str,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -137,6 +138,7 @@ class Listed:
     requires_python: SpecifierSet | None = None
     yanked: bool = False
     has_metadata: bool = False
+    uploaded: date | None = None
 
     @cached_property
     def version(self) -> Version:
@@ -279,6 +281,12 @@ class Cell:
     specs: tuple[str, ...] = ()  # what installs exactly this cell
     packages: tuple[str, ...] = ()  # keys, dependencies first
     compile: Compile | None = None
+    released: date | None = None  # when upstream published this jax, if the index says
+
+    @property
+    def lineage(self) -> tuple[str, str, Python]:
+        """What its releases share."""
+        return self.platform, self.accelerator, self.python
 
 
 @dataclass(frozen=True)

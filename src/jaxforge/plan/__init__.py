@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from itertools import product
 
 from packaging.specifiers import SpecifierSet
@@ -54,7 +55,7 @@ def plan(request: Request, facts: Facts, rules: Rules, previous: Lock | None, st
         chooser = Chooser(facts, releases, runtime, accelerator, bool(request.source))
         try:
             for cell, outputs in _cells(target, request, chooser, rules):
-                cells.append(cell)
+                cells.append(replace(cell, released=_released(cell, releases, previous)))
                 packages |= {package.key: package for package in outputs}
         except NeedsMetadata as need:
             unread += need.files
@@ -105,6 +106,13 @@ def _cells(
             compile=build,
         )
         yield cell, packages
+
+
+def _released(cell: Cell, releases: Releases, previous: Lock | None) -> date | None:
+    """Not every mirror gives dates, so one that the lock has is kept."""
+    known = [each.released for each in (previous.cells if previous else ()) if each.jax == cell.jax]
+    listed = [file.uploaded for file in releases["jax"].get(cell.jax, [])] if cell.jax else []
+    return next(filter(None, [*known, *listed]), None)
 
 
 def _slug(wanted: SpecifierSet) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from jaxforge.model import Facts, Listed, Metadata, exact_version
@@ -118,10 +119,11 @@ class Chooser:
         jaxlib, *plugins = self._read(self._companions(allowed, pair, exact))
         choice = Choice(jax, jaxlib, tuple(plugins), pair)
 
-        ours = {each.metadata.wheel.project: each.version for each in (jax, jaxlib, *plugins)}
+        wheels = (each.metadata.wheel.filename for each in (jax, jaxlib, *plugins))
+        ours = {name: version for name, version, *_ in map(parse_wheel_filename, wheels)}
         for each in (jaxlib, *plugins):
             for name, needed in self.runtime.requirements(each.metadata).items():
-                if name in ours and not _within(ours[name], needed):
+                if name in ours and not _within(ours[canonicalize_name(name)], needed):
                     raise Unfit(f"{each.metadata.wheel.filename} needs {name}{needed}")
         return choice
 
@@ -170,7 +172,8 @@ class Chooser:
     def _read(self, files: list[Listed]) -> list[Chosen]:
         if unread := [file for file in files if file.filename not in self.facts.metadata]:
             raise NeedsMetadata(unread)
-        return [Chosen(file.version, self.facts.metadata[file.filename]) for file in files]
+        # conda would order "+hash" builds by the hash, and outside a "<=" bound on their version.
+        return [Chosen(Version(f.version.public), self.facts.metadata[f.filename]) for f in files]
 
     @property
     def _where(self) -> str:

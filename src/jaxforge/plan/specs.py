@@ -21,7 +21,7 @@ def conda_spec(name: str, specifiers: SpecifierSet) -> str:
         if text.endswith(".*"):
             others.add(f"{operator.replace('==', '')}{Version(text[:-2])}.*")
             continue
-        version = Version(text)
+        version = Version(Version(text).public)  # packages carry no "+local" part
         if operator == "!=":
             others.add(f"!={version}")
         if operator in (">", ">=", "==", "~="):

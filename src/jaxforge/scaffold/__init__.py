@@ -12,7 +12,7 @@ from jaxforge.staging import record_hash
 
 FOLDER = Path(__file__).parent
 RUNNER = "build-locally.py"
-IGNORED = (b"/.venv/", b"/build_artifacts/", b"/wheelhouse/")
+IGNORED = (b"/.venv/", b"/build_artifacts/", b"/wheelhouse/", b"/channel/", b"/bundles/", b"/nightly/")
 
 
 def config() -> bytes:

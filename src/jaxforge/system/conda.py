@@ -9,11 +9,13 @@ import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import rattler
 import yaml
 from rattler import exceptions
 from rattler.networking.fetch_repo_data import CacheAction
+from rattler.package_streaming import download_to_path
 
 from jaxforge.errors import (
     BuildError,
@@ -162,6 +164,19 @@ class Conda:
             if "failed to fetch" in text:
                 raise NetworkError(f"{text}. {NETWORK_FIX}") from error
             raise BuildError(f"cannot install into {prefix}: {text}") from error
+
+    def download(self, record: Record, file: Path) -> None:
+        """The package's archive, which an install does not keep."""
+        with files.replacing(file) as partial:
+            try:
+                if record.url.startswith("file://"):
+                    shutil.copyfile(unquote(urlsplit(record.url).path), partial)
+                else:
+                    asyncio.run(download_to_path(self._client, record.url, partial))
+            except (exceptions.IoError, exceptions.ExtractError, RuntimeError) as error:
+                raise _unreachable(error) from error
+            if record.sha256 and files.sha256(partial) != record.sha256.hex():
+                raise IntegrityError(f"{record.file_name} differs from its channel's index.")
 
     def provision(self, specs: Sequence[str]) -> Path:
         """An environment that holds these programs, made on first use."""

@@ -21,11 +21,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def partial_in(folder: Path) -> Path:
+    return folder / f".{secrets.token_hex(6)}{PARTIAL}"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a name to write to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+    partial = partial_in(path.parent)
     try:
         yield partial
         with partial.open("rb") as file:
@@ -49,7 +53,7 @@ def write(path: Path, content: str | bytes) -> bool:
 def replacing_folder(path: Path) -> Iterator[Path]:
     """The same for a folder, where there is none or an empty one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+    partial = partial_in(path.parent)
     try:
         yield partial
         partial.replace(path)

@@ -29,9 +29,14 @@ class NoRanges(Exception):
     """The server does not serve parts of a file."""
 
 
-def _unreachable(url: str, error: BaseException) -> NetworkError:
+def root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
+    return error
+
+
+def _unreachable(url: str, error: BaseException) -> NetworkError:
+    error = root_cause(error)
     return NetworkError(
         redact(
             f"cannot read {url.partition('?')[0]}: {error}. Check the network, the proxy "

@@ -111,4 +111,5 @@ def _listed(file: DistributionPackage) -> Listed:
         requires_python=requires_python,
         yanked=file.is_yanked,
         has_metadata=bool(file.has_metadata),
+        uploaded=file.upload_time.date() if file.upload_time else None,
     )

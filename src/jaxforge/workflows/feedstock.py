@@ -5,14 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxforge import config, lockfile, rules
-from jaxforge.config import Config
+from jaxforge.config import Config, publishing
+from jaxforge.config.values import Invalid
 from jaxforge.errors import StaleError, UsageError, suggest
 from jaxforge.model import Cell, Lock
 from jaxforge.progress import SILENT, Progress
@@ -40,6 +41,8 @@ class Feedstock:
     cache: Cache = field(default_factory=Cache.default)
     # A built channel to work on in place of the lock and build_artifacts/.
     channel_copy: Path | None = None
+    # In place of jaxforge.toml.
+    settings: Config | None = None
 
     @cached_property
     def rules(self) -> Rules:
@@ -47,6 +50,8 @@ class Feedstock:
 
     @cached_property
     def config(self) -> Config:
+        if self.settings:
+            return self.settings
         if self.channel_copy and not (self.root / config.FILENAME).exists():
             return config.parse(b"", self.root, self.rules)
         return config.load(self.root, self.rules)
@@ -74,6 +79,30 @@ class Feedstock:
     @property
     def artifacts(self) -> Path:
         return (self.channel_copy or self.root / "build_artifacts").resolve()
+
+    @property
+    def location(self) -> str:
+        """Of the published channel. Only the commands that use it mind a mistake there."""
+        try:
+            return publishing.location(self.config.channel_location, self.root)
+        except Invalid as error:
+            raise self.config.document.error("channel.location", str(error)) from None
+
+    def publishing_to(self, location: str | None, uploader: str | None = None) -> Feedstock:
+        """The same feedstock with another channel. Given a location, it needs no config."""
+        if not location and not uploader:
+            return self
+        bare = location and not self.settings and not (self.root / config.FILENAME).exists()
+        settings = config.parse(b"", self.root, self.rules) if bare else self.config
+        try:
+            place = publishing.location(location, self.root) if location else self.location
+        except Invalid as error:
+            raise UsageError(str(error)) from None
+        own = settings.publishing
+        if bare or place != self.location:
+            own = replace(own, url=None, uploader="jaxforge")
+        own = replace(own, uploader=uploader or own.uploader)
+        return replace(self, settings=replace(settings, channel_location=place, publishing=own))
 
     def own_files(self, lock: Lock) -> dict[str, bytes] | None:
         """The operator's patches and bazelrc by name, or None if they are not the locked ones."""
@@ -110,12 +139,12 @@ class Feedstock:
         )
 
 
+def matches(cell: Cell, glob: str) -> bool:
+    return fnmatchcase(cell.id.replace("-", "_"), glob.lower().replace("-", "_"))
+
+
 def select(cells: Sequence[Cell], globs: Sequence[str]) -> list[Cell]:
     """All cells if there is no glob. A glob that matches nothing is a mistake."""
-
-    def matches(cell: Cell, glob: str) -> bool:
-        return fnmatchcase(cell.id.replace("-", "_"), glob.lower().replace("-", "_"))
-
     for glob in globs:
         if not any(matches(cell, glob) for cell in cells):
             raise UsageError(f'no cell matches "{glob}". {suggest(glob, (c.id for c in cells))}')

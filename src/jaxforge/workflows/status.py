@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 
 from jaxforge import evidence
 from jaxforge.artifacts import FolderChannel
 from jaxforge.errors import UsageError
-from jaxforge.evidence import Check, Manifest, Result, Run
+from jaxforge.evidence import Check, History, Manifest, Result, Run
+from jaxforge.ledger import MAIN, Entry
 from jaxforge.model import Cell, Lock, Package
 from jaxforge.system.redact import redact
 from jaxforge.workflows.feedstock import Feedstock, select
+from jaxforge.workflows.published import Published, peek
 
 
 class State(StrEnum):
@@ -22,6 +25,7 @@ class State(StrEnum):
     BUILT = "built"
     VERIFIED = "verified"
     FAILED = "failed"
+    PUBLISHED = "published"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,13 @@ class CellStatus:
     packages: tuple[Package, ...]
     manifest: Manifest | None = None
     results: tuple[tuple[Check, Run], ...] = ()
+    history: History = field(default_factory=lambda: History([], []))
+    entries: dict[str, Entry] = field(default_factory=dict)  # by the label that has it
+    is_here: bool = True  # false for a cell that only the published channel has
+
+    @property
+    def waived(self) -> bool:
+        return any(entry.waiver for entry in self.entries.values())
 
     @property
     def device(self) -> Result | None:
@@ -48,25 +59,30 @@ def manifest_of(lock: Lock, cell: Cell, channel: FolderChannel) -> Manifest | No
     return Manifest(cell.id, cell.specs, hashes, cell, packages)
 
 
-def status(feedstock: Feedstock, only: Sequence[str] = ()) -> list[CellStatus]:
-    channel = FolderChannel(feedstock.artifacts)
+def status(
+    feedstock: Feedstock, only: Sequence[str] = (), published: Published | None = None
+) -> list[CellStatus]:
+    built = FolderChannel(feedstock.artifacts)
     if feedstock.channel_copy:
-        found = _whole_cells(channel)
-        return [_judge(feedstock, found[cell]) for cell in select(list(found), only)]
+        found, published = _whole_cells(built), published or peek(feedstock)
+        return [_judge(feedstock, found[cell], published) for cell in select(list(found), only)]
 
-    lock = feedstock.current_lock()
+    lock, published = feedstock.current_lock(), published or peek(feedstock)
     statuses = []
     for cell in select(lock.cells, only):
         packages = lock.packages_of(cell)
+        paths = (p.path for p in packages if not built.sha256(p))
         if cell.gap:
             statuses.append(CellStatus(cell, State.GAP, cell.gap, ()))
-        elif manifest := manifest_of(lock, cell, channel):
-            statuses.append(_judge(feedstock, manifest))
-        else:
-            paths = (p.path for p in packages if not channel.sha256(p))
-            changed = next((path for path in paths if (channel.root / path).exists()), None)
-            reason = changed and f"{changed} is not in the index, or has changed"
+        elif manifest := manifest_of(lock, cell, built):
+            statuses.append(_judge(feedstock, manifest, published))
+        elif changed := next((path for path in paths if (built.root / path).exists()), None):
+            reason = f"{changed} is not in the index, or has changed"
             statuses.append(CellStatus(cell, State.PLANNED, reason, packages))
+        elif manifest := published.manifest(lock, cell):
+            statuses.append(replace(_judge(feedstock, manifest, published), is_here=False))
+        else:
+            statuses.append(CellStatus(cell, State.PLANNED, None, packages))
     return statuses
 
 
@@ -81,26 +97,34 @@ def _whole_cells(channel: FolderChannel) -> dict[Cell, Manifest]:
     return whole
 
 
-def _judge(feedstock: Feedstock, manifest: Manifest) -> CellStatus:
-    history = evidence.history(feedstock.artifacts, manifest.key)
-    results = evidence.merge(history.runs)
-    outstanding = evidence.outstanding(manifest, (check for check, _ in results))
-    if not results:
-        state, reason = State.BUILT, "not verified yet"
-    elif not outstanding and history.unreadable:
-        state, reason = State.BUILT, f"{history.unreadable[0]} is damaged. {evidence.FIX}"
-    elif not outstanding:
-        state, reason = State.VERIFIED, None
-    elif outstanding[0].result == Result.FAILED:
-        failed = (check.name for check in outstanding if check.result == Result.FAILED)
-        state, reason = State.FAILED, f"failed: {', '.join(failed)}"
-    else:
-        state, reason = State.BUILT, f"not run: {outstanding[0].detail}"
-    return CellStatus(manifest.cell, state, reason, manifest.packages, manifest, tuple(results))
+def _judge(feedstock: Feedstock, manifest: Manifest, published: Published) -> CellStatus:
+    history = published.history(manifest.key, feedstock.artifacts)
+    result, reason = evidence.standing(manifest, history)
+    state = {Result.PASSED: State.VERIFIED, Result.FAILED: State.FAILED}.get(result, State.BUILT)
+    entries = dict(published.entries(manifest.key))
+    if state != State.FAILED and entries:
+        if yank := published.ledger.yank_of(manifest.key, manifest.cell):
+            reason = f"yanked: {yank.reason}"
+        elif MAIN in entries:
+            state, reason = State.PUBLISHED, entries[MAIN].waiver
+        else:
+            reason = "; ".join(filter(None, (f"in {', '.join(entries)}", reason)))
+    results = tuple(evidence.merge(history.runs))
+    return CellStatus(
+        manifest.cell, state, reason, manifest.packages, manifest, results, history, entries
+    )
 
 
-def install_command(feedstock: Feedstock, cell: Cell) -> str:
+def install_command(feedstock: Feedstock, cell: Cell, published: bool = False) -> str:
     """Ours must be the first channel, or a solver prefers conda-forge's jax."""
-    channels = [feedstock.artifacts.as_uri(), *map(redact, feedstock.config.conda_channels)]
+    ours = public_url(feedstock) if published else feedstock.artifacts.as_uri()
+    channels = [ours, *map(redact, feedstock.config.conda_channels)]
     options = [word for channel in channels for word in ("-c", channel)]
     return shlex.join(["conda", "install", "--override-channels", *options, *cell.specs])
+
+
+def public_url(feedstock: Feedstock) -> str:
+    location = feedstock.location
+    return feedstock.config.publishing.url or (
+        location if "://" in location else Path(location).as_uri()
+    )

@@ -22,7 +22,7 @@ def import_inside(name: str) -> None:
 
 def load_binaries(project: str, version: str) -> str:
     distribution = importlib.metadata.distribution(project)
-    if distribution.version != version:
+    if distribution.version.partition("+")[0] != version.partition("+")[0]:
         sys.exit(f"{project} reports version {distribution.version}, not {version}")
     binaries = [file for file in distribution.files or [] if file.suffix in (".so", ".dylib")]
     need_jax = []

@@ -1,0 +1,90 @@
+"""Which staged cells wait for promotion, and what their trials allow. Nothing here does I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from jaxforge.channel import view
+from jaxforge.evidence import Check, Result
+from jaxforge.ledger import Entry, Ledger
+from jaxforge.model import CPU, Cell, Python
+
+# By the name of its check, whether a canary's environment admits a Python.
+Canaries = Mapping[str, Callable[[Python], bool]]
+
+
+def waiting(
+    ledger: Ledger, source: str, target: str, wanted: Collection[Cell] = ()
+) -> dict[str, Entry]:
+    """A cell that a newer release has overtaken waits only if it is among `wanted`."""
+    out, asked = ledger.live(target).values(), {(cell.lineage, cell.jax) for cell in wanted}
+    return {
+        key: entry
+        for key, entry in view.newest(ledger.live(source)).items()
+        if key not in ledger.label(target).cells
+        and (
+            (entry.cell.lineage, entry.cell.jax) in asked
+            or not any(e.cell.lineage == entry.cell.lineage and e.version > entry.version for e in out)
+        )
+    }
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A canary tests a release, so one cell for each platform and Python stands for the others."""
+
+    entries: dict[str, Entry]
+    canaries: Canaries
+
+    def canaries_for(self, key: str) -> list[str]:
+        cell = self.entries[key].cell
+        peers = {
+            other: each.cell
+            for other, each in self.entries.items()
+            if (each.cell.platform, each.cell.python, each.cell.jax)
+            == (cell.platform, cell.python, cell.jax)
+        }
+        if key != min(peers, key=lambda other: (peers[other].accelerator != CPU, other)):
+            return []
+        return [name for name, admits in self.canaries.items() if admits(cell.python)]
+
+    def result(self, key: str, name: str) -> Check | None:
+        return next((check for check in self.entries[key].trials if check.name == name), None)
+
+    def unpassed(self, key: str, names: Iterable[str]) -> list[str]:
+        results = ((name, self.result(key, name)) for name in names)
+        return [name for name, check in results if not check or check.result != Result.PASSED]
+
+    def objection(self, key: str) -> tuple[str, bool] | None:
+        """Why the cell may not be promoted, and whether that is a failure."""
+        entry = self.entries[key]
+        for check in entry.trials:
+            if check.result == Result.FAILED and not check.name.startswith("canary:"):
+                return f"failed: {check.name} from its label", True
+        for name in self.canaries:
+            runners = {
+                other: self.result(other, name)
+                for other, each in self.entries.items()
+                if each.version == entry.version and name in self.canaries_for(other)
+            }
+            ran = {k: c for k, c in runners.items() if c and c.result != Result.NOT_RUN}
+            same = {k: c for k, c in ran.items() if self.entries[k].cell.python == entry.cell.python}
+            for other, check in (same or ran).items():
+                if check.result == Result.FAILED:
+                    return f"failed: {name} on {self.entries[other].cell.id}", True
+            if runners and not ran:
+                return f"not run: {name}", False
+        return None
+
+
+def with_trials(ledger: Ledger, label: str, results: Mapping[str, Iterable[Check]]) -> Ledger:
+    """The newest real result of each trial stands."""
+    cells = dict(ledger.label(label).cells)
+    for key in results.keys() & cells.keys():
+        trials = {check.name: check for check in cells[key].trials}
+        trials |= {check.name: check for check in results[key] if check.result != Result.NOT_RUN}
+        cells[key] = replace(cells[key], trials=tuple(trials.values()))
+    if cells == ledger.label(label).cells:
+        return ledger
+    return ledger.with_label(label, replace(ledger.label(label), cells=cells))

@@ -1,0 +1,187 @@
+"""Changing a channel safely.
+
+Files go in first, under names that nothing refers to. One conditional write of the ledger then
+commits the change, and the indexes are derived from it. A writer that loses the race starts
+again, and one that is killed leaves files that nobody sees, or indexes that the next one renews.
+"""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from jaxforge import ledger as ledgers
+from jaxforge.channel.store import ChannelStore
+from jaxforge.errors import IntegrityError, RefusedError
+from jaxforge.ledger import Ledger, now
+from jaxforge.progress import SILENT, Progress
+from jaxforge.system import files
+
+ATTEMPTS = 100
+# A mark older than this is from a process that died, or that has given up by now.
+GRACE = timedelta(minutes=10)
+ATTIC = "attic/"
+
+
+class _Busy(Exception):
+    """Another process is deleting a file that this one needs."""
+
+
+def provenance_path(package: str) -> str:
+    return package.removesuffix(".conda").removesuffix(".tar.bz2") + ".provenance.json"
+
+
+class Channel:
+    def __init__(self, store: ChannelStore, progress: Progress = SILENT) -> None:
+        self.store, self.progress = store, progress
+        self._added: set[str] = set()
+        self._parsed: tuple[str, Ledger] | None = None
+
+    def read(self) -> Ledger:
+        """Empty, with a serial of 0, where nothing was ever published."""
+        return self._read()[0]
+
+    def _read(self) -> tuple[Ledger, str | None]:
+        # The backup is looked for first, since it is written second.
+        had_one = self._parsed is None and self.store.size(ledgers.BACKUP) is not None
+        stored = self.store.read(ledgers.FILENAME)
+        where = f"{self.store.where}/{ledgers.FILENAME}"
+        if stored is None and (had_one or self._parsed):
+            raise IntegrityError(f"{where} is missing. {ledgers.FIX}")
+        if stored is None:
+            from jaxforge.channel.inheriting import inherit
+
+            return inherit(self.store), None
+        if not self._parsed or self._parsed[0] != stored.tag:
+            self._parsed = stored.tag, ledgers.loads(stored.data, where)
+        return self._parsed[1], stored.tag
+
+    def change(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
+        """`edit` may run several times. Each time, it places the files that its result names."""
+        with self.store.exclusive(self.progress):
+            for attempt in self._attempts():
+                before, tag = self._read()
+                try:
+                    after = edit(before)
+                except _Busy as busy:
+                    if attempt == ATTEMPTS:
+                        raise RefusedError(f"{busy} is being deleted. {ledgers.FIX}") from None
+                    continue
+                if after == before and (tag or not before.labels):
+                    break
+                after = replace(after, serial=before.serial + 1, time=now())
+                if self.store.swap(ledgers.FILENAME, ledgers.dumps(after), tag):
+                    break
+            if after.serial:
+                self.index()
+        return after
+
+    def index(self) -> list[str]:
+        """Brings the derived files up to date, and returns those that were not."""
+        from jaxforge.channel import derived
+
+        written: list[str] = []
+        if self.store.delegate_indexing():
+            return written
+        for _ in self._attempts():
+            ledger, tag = self._read()
+            wanted = derived.derive(ledger)
+            found = {path: self.store.read(path) for path in wanted}
+            stale = {p: old for p, old in found.items() if not old or old.data != wanted[p]}
+            # Their tags were read while this ledger stood, so no newer index is overwritten.
+            if self._read()[1] != tag:
+                continue
+            if not stale:
+                break
+            if ledgers.BACKUP in stale and not found[ledgers.BACKUP]:
+                for path in filter(derived.is_rival, self.store.sizes()):
+                    self.store.delete(path)
+            if all(self.store.swap(p, wanted[p], old and old.tag) for p, old in stale.items()):
+                written += stale
+                if self._read()[1] == tag:
+                    break
+        return written
+
+    def place(self, ledger: Ledger, label: str, path: str, file: Path | None, sha256: str) -> None:
+        """Makes sure that the label's folder holds the package. Call it inside `change`."""
+        target = ledgers.folder(label) + path
+        if target in ledger.deleting and now() - ledger.deleting[target] < GRACE:
+            raise _Busy(target)
+        known = path in ledger.label(label).paths or target in self._added
+        if known and self.store.size(target) is not None:
+            return
+        others = (n for n, each in ledger.labels.items() if n != label and path in each.paths)
+        sources = (ledgers.folder(name) + path for name in others)
+        if source := next((each for each in sources if self.store.size(each) is not None), None):
+            self.store.copy(source, target)
+        elif file is None or not file.is_file():
+            raise IntegrityError(f"{self.store.where} has lost {path}. {ledgers.FIX}")
+        elif files.sha256(file) != sha256:
+            raise IntegrityError(f"{file} is not the file that was verified. Build it again.")
+        else:
+            with self.progress.task(f"Uploading {path}"):
+                if not self.store.add(target, file, sha256):
+                    raise RefusedError(
+                        f"{self.store.where} holds other bytes under the name {target}. If a "
+                        "publisher was stopped there, `jaxforge channel check --repair` clears it."
+                    )
+        self._added.add(target)
+
+    def update(self, path: str, edit: Callable[[bytes | None], bytes]) -> None:
+        """For a small file that several publishers may write."""
+        for _ in self._attempts():
+            old = self.store.read(path)
+            data = edit(old.data if old else None)
+            if (old and old.data == data) or self.store.swap(path, data, old and old.tag):
+                return
+
+    def discard(self, edit: Callable[[Ledger], Ledger], keep_copy: bool = False) -> list[str]:
+        """Like `change`, then deletes the packages that it marks, once no index names them."""
+        with self.store.exclusive(self.progress):
+            ledger = self.change(lambda before: _marked(edit(before), before.deleting))
+            started, used = now(), dict(ledger.files())
+            done = set()
+            for path in ledger.deleting:
+                if now() - started > GRACE / 2:
+                    break
+                if path not in used:
+                    if keep_copy and self.store.size(path) is not None:
+                        self.store.copy(path, ATTIC + path)
+                    self.store.delete(path)
+                    self.store.delete(provenance_path(path))
+                done.add(path)
+
+            def unmark(last: Ledger) -> Ledger:
+                marks = {p: mark for p, mark in last.deleting.items() if p not in done}
+                return replace(last, deleting=marks)
+
+            self.change(unmark)
+        return sorted(done)
+
+    def _attempts(self) -> Iterator[int]:
+        for attempt in range(1, ATTEMPTS + 1):
+            yield attempt
+            time.sleep(random.uniform(0, min(0.02 * attempt, 1)))
+        raise RefusedError(f"{self.store.where} keeps changing. Try again when it is less busy.")
+
+
+def without_unused(before: Ledger, after: Ledger) -> Ledger:
+    """Marks the files that `after` no longer names, and keeps the hashes of their names."""
+    gone = dict(before.files()).keys() - dict(after.files()).keys()
+    used = frozenset().union(*(label.paths for label in after.labels.values()))
+    unused = {path: record["sha256"] for path, record in after.packages.items() if path not in used}
+    return replace(
+        after,
+        packages={path: record for path, record in after.packages.items() if path in used},
+        retired=after.retired | unused,
+        deleting=after.deleting | dict.fromkeys(sorted(gone), now()),
+    )
+
+
+def _marked(ledger: Ledger, old: Iterable[str]) -> Ledger:
+    """Marks that an earlier process left are renewed, since this one finishes its work."""
+    return replace(ledger, deleting=ledger.deleting | dict.fromkeys(old, now()))

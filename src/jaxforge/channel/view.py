@@ -1,0 +1,142 @@
+"""What solvers see of a label: its packages, less the yanked, with the patches applied."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from jaxforge import rules
+from jaxforge.ledger import Entry, Ledger
+from jaxforge.model import spec_name
+from jaxforge.repodata import Records
+
+if TYPE_CHECKING:
+    from rattler import Version, VersionSpec
+
+
+def is_ours(name: str) -> bool:
+    return name in rules.load().packages
+
+
+def python_of(record: dict[str, Any]) -> str:
+    """The mark in its build string, if it has one."""
+    match = re.search(r"(?:^|_)(py\d+)_", record["build"])
+    return match[1] if match else ""
+
+
+def visible(ledger: Ledger, label: str) -> Records:
+    """By path. A package that came without a cell waits until its siblings are there."""
+    whole = {path for entry in ledger.live(label).values() for path in entry.paths}
+    yanked = {str(yank.version) for yank in ledger.yanks if not yank.keys}
+    in_cells = {path for entry in ledger.label(label).cells.values() for path in entry.paths}
+    loose = {
+        path
+        for path in ledger.label(label).loose
+        if path not in in_cells
+        and not (is_ours((record := ledger.packages[path])["name"]) and record["version"] in yanked)
+    }
+    shown = {path: ledger.packages[path] for path in whole | loose}
+    while waiting := {path for path, _ in unmet(shown, loose)}:
+        loose -= waiting
+        shown = {path: record for path, record in shown.items() if path not in waiting}
+    for patch in ledger.patches:
+        for path in (path for path in patch.paths if path in shown):
+            shown[path] = shown[path] | {"depends": tightened(shown[path]["depends"], patch.spec)}
+    return shown
+
+
+def tightened(depends: Iterable[str], spec: str) -> list[str]:
+    """One line for each name, where commas can say it. Solvers obey two lines as well."""
+    name, _, bound = spec.partition(" ")
+    result = list(depends)
+    for position, line in enumerate(result):
+        if spec_name(line) == name and re.fullmatch(r"\S+( [<>=!][^\s|]*)?", line):
+            clauses = [*line.partition(" ")[2].split(","), *bound.split(",")]
+            result[position] = f"{name} {','.join(dict.fromkeys(filter(None, clauses)))}".strip()
+            return result
+    return [*result, spec]
+
+
+def newest(entries: dict[str, Entry]) -> dict[str, Entry]:
+    """Of cells that differ only in their builds, the one that a solver takes."""
+    best = {
+        (entry.cell.lineage, entry.version): key
+        for key, entry in sorted(entries.items(), key=lambda item: _revisions(item[1]))
+    }
+    return {key: entries[key] for key in sorted(best.values())}
+
+
+def _revisions(entry: Entry) -> int:
+    return sum(int(number[1]) for p in entry.paths if (number := re.search(r"_(\d+)\.conda$", p)))
+
+
+def current(ledger: Ledger, label: str) -> dict[str, Entry]:
+    """The newest cell with each id."""
+    entries = newest(ledger.live(label))
+    best = {e.cell.id: key for key, e in sorted(entries.items(), key=lambda i: i[1].version)}
+    return {key: entries[key] for _, key in sorted(best.items())}
+
+
+class Providers:
+    """Finds the packages that meet a dependency on one of our own names."""
+
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        self._by_name: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._by_dist = {path.removesuffix(".conda") for path in records}
+        for path, record in records.items():
+            self._by_name[path.partition("/")[0], record["name"]].append(path)
+
+    def of(self, spec: str, needer: str, python: str) -> Iterator[str]:
+        name, version, build = [*spec.split(), "*", "*"][:3]
+        subdir = needer.partition("/")[0]
+        if (exact := f"{subdir}/{name}-{version.removeprefix('==')}-{build}") in self._by_dist:
+            yield f"{exact}.conda"
+            return
+        for path in (*self._by_name[subdir, name], *self._by_name["noarch", name]):
+            record = self._records[path]
+            if (
+                fnmatchcase(record["build"], build)
+                and _matches(version, record["version"])
+                and (not python or python_of(record) in ("", python))
+            ):
+                yield path
+
+
+def needs(record: dict[str, Any]) -> list[str]:
+    """The dependencies of one of our packages on its siblings."""
+    return [s for s in record["depends"] if is_ours(spec_name(s))] * is_ours(record["name"])
+
+
+def unmet(records: Records, among: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each path in `among`, with each sibling that it needs and `records` lacks."""
+    providers = Providers(records if among else {})
+    for path in among:
+        for spec in needs(records[path]):
+            if not any(providers.of(spec, path, python_of(records[path]))):
+                yield path, spec
+
+
+def _matches(wanted: str, version: str) -> bool:
+    return wanted == "*" or bool((spec := _spec(wanted)) and spec.matches(conda_version(version)))
+
+
+@cache
+def _spec(text: str) -> VersionSpec | None:
+    from rattler import VersionSpec, exceptions
+
+    try:
+        return VersionSpec(text, strict=False)
+    except exceptions.InvalidVersionSpecError:
+        return None
+
+
+@cache
+def conda_version(text: str) -> Version:
+    from rattler import Version
+
+    return Version(text)

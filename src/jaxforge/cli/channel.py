@@ -1,0 +1,248 @@
+"""`publish`, `bundle` and the `channel` verbs."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxforge.cli.checks import with_channel
+from jaxforge.cli.command import Reply, Verbs, table
+from jaxforge.errors import RefusedError, UsageError, needs_extra
+
+if TYPE_CHECKING:
+    from jaxforge.workflows.curating import Change
+    from jaxforge.workflows.feedstock import Feedstock
+    from jaxforge.workflows.publishing import Publication
+
+
+def register(verbs: Verbs) -> None:
+    publishing = verbs.add(publish, "send verified cells to the channel", cells=True, writes=True)
+    add = publishing.add_argument
+    add("--label", default="main", metavar="NAME", help="such as staging; default: main")
+    waives = "also cells whose checks were not run; repeatable"
+    add("--allow-unverified", action="append", default=[], metavar="GLOB", help=waives)
+    add("--uploader", metavar="NAME", help="jaxforge, anaconda, prefix or quetz")
+    add("--channel", metavar="DIR", type=Path, help="take cells from here, not build_artifacts/")
+
+    group = verbs.group("channel", "serve and maintain the published channel")
+    serving = group.add(serve, "serve it over HTTP")
+    add = serving.add_argument
+    add("--host", default="127.0.0.1", help="default: loopback")
+    add("--port", default=8000, type=int, metavar="N", help="default: 8000; 0 takes a free one")
+    add("--max-upload", default=2048, type=float, metavar="MB", help="default: 2048")
+    add("--tls", nargs=2, type=Path, metavar=("CERTIFICATE", "KEY"), help="serve HTTPS")
+
+    promoting = group.add(promote, "copy staged cells to main", cells=True, writes=True)
+    add = promoting.add_argument
+    add("--jax", metavar="V", help="only this release")
+    add("--from", dest="source", default="staging", metavar="LABEL", help="default: staging")
+    add("--to", dest="target", default="main", metavar="LABEL", help="default: main")
+    add("--skip-canaries", action="store_true", help="promote although they fail")
+
+    yanking = group.add(yank, "hide a release from solvers", writes=True)
+    patching = group.add(patch, "correct a release's dependencies", cells=True, writes=True)
+    bound = 'such as "numpy <2"; repeatable'
+    patching.add_argument("--depends", action="append", default=[], metavar="SPEC", help=bound)
+    for sub in (yanking, patching):
+        sub.add_argument("--jax", required=True, metavar="V", help="the release")
+        sub.add_argument("--reason", default="", metavar="TEXT", help="for the status page")
+        sub.add_argument("--undo", action="store_true", help="reverse it")
+
+    pruning = group.add(prune, "delete old releases", writes=True)
+    pruning.add_argument("--keep", required=True, type=int, metavar="N", help="releases per cell")
+    pruning.add_argument("--label", default="main", metavar="NAME", help="default: main")
+
+    checking = group.add(check, "hash the packages and check the indexes", writes=True)
+    checking.add_argument("--repair", action="store_true", help="mend what it finds")
+
+    for sub in (publishing, serving, promoting, yanking, patching, pruning, checking):
+        sub.add_argument("--location", metavar="WHERE", help="in place of [channel] location")
+
+    add = verbs.add(bundle, "pack a cell for a machine with no network", writes=True).add_argument
+    add("cell", metavar="CELL")
+    add("--output", "-o", metavar="DIR", type=Path, help="default: under bundles/")
+
+
+def publish(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.config.publishing import UPLOADERS
+    from jaxforge.errors import suggest
+    from jaxforge.workflows.publishing import publish
+
+    if args.uploader and args.uploader not in UPLOADERS:
+        raise UsageError(f'unknown uploader "{args.uploader}". {suggest(args.uploader, UPLOADERS)}')
+    feedstock = with_channel(feedstock, args).publishing_to(args.location, args.uploader)
+    result = publish(
+        feedstock,
+        args.only,
+        label=args.label,
+        allow_unverified=args.allow_unverified,
+        dry_run=args.dry_run,
+    )
+    reasons = " ".join(each.reason or "" for each in result.decisions if not each.passes)
+    hints = {
+        "not built": "Build and verify cells with `python build-locally.py --all`, or pick with --only.",
+        "not verified": "Run `jaxforge verify`.",
+        "not run": "Verify on that hardware, or let cells through with --allow-unverified GLOB.",
+    }
+    advice = [hint for sign, hint in hints.items() if sign in reasons]
+    return _publication(result, "publish", "Published", args.dry_run, advice)
+
+
+def promote(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.promoting import promote
+
+    result = promote(
+        feedstock.publishing_to(args.location),
+        args.only,
+        jax=args.jax,
+        source=args.source,
+        target=args.target,
+        canaries=not args.skip_canaries,
+        dry_run=args.dry_run,
+    )
+    return _publication(result, "promote", "Promoted", args.dry_run, [])
+
+
+def _publication(
+    result: Publication, verb: str, past: str, dry_run: bool, advice: list[str]
+) -> Reply:
+    rows, cells = [("CELL", "JAX", "RESULT", "NOTE")], []
+    for each in result.decisions:
+        cell, manifest = each.offer.cell, each.offer.manifest
+        yank = result.ledger.yank_of(manifest.key, cell) if manifest else None
+        note = each.reason or (each.waiver and f"waived, {each.waiver}")
+        note = f"stays yanked: {yank.reason}" if yank and each.passes else note
+        outcome = f"to {verb}" if dry_run and each.outcome == "published" else each.outcome
+        rows.append((cell.id, str(cell.jax), outcome, (note or "").partition("\n")[0]))
+        cells.append(
+            {"id": cell.id, "jax": str(cell.jax), "result": each.outcome, "reason": note}
+            | {"waived": bool(each.waiver), "yanked": bool(yank)}
+        )
+    count = f"{len(result.added)} package{'s' * (len(result.added) != 1)}"
+    where = result.where + ("" if result.label == "main" else f", label {result.label}")
+    lines = [f"{table(rows)}\n"] if result.decisions else []
+    lines.append(f"{f'Would {verb}' if dry_run else past} {count} to {where}.")
+    lines += [f'{len(p.paths)} older packages get "{p.spec}".' for p in result.patches]
+    return Reply(
+        "\n".join([*lines, *advice]),
+        {
+            "location": result.where,
+            "label": result.label,
+            "cells": cells,
+            "packages": result.added,
+            "patches": [{"spec": p.spec, "packages": p.paths} for p in result.patches],
+        },
+        RefusedError.exit_code if result.refused else 0,
+    )
+
+
+def _change(paths: list[str], would: str, did: str, dry_run: bool) -> Reply:
+    count = f"{len(paths)} package{'s' * (len(paths) != 1)}"
+    summary = f"{f'Would {would}' if dry_run else did} {count}."
+    return Reply("\n".join([*paths, summary]), {"packages": paths})
+
+
+def yank(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows import curating
+
+    feedstock = feedstock.publishing_to(args.location)
+    if args.undo:
+        change = curating.unyank(feedstock, args.jax, args.dry_run)
+        return _change(change.affected, "restore", "Restored", args.dry_run)
+    change = curating.yank(feedstock, args.jax, args.reason, args.dry_run)
+    return _change(change.affected, "hide", "Hid", args.dry_run)
+
+
+def patch(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows import curating
+
+    feedstock, specs, dry_run = feedstock.publishing_to(args.location), args.depends, args.dry_run
+    change: Change = (
+        curating.unpatch(feedstock, args.jax, specs, args.only, dry_run)
+        if args.undo
+        else curating.patch(feedstock, args.jax, specs, args.reason, args.only, dry_run)
+    )
+    return _change(change.affected, "change the entries of", "Changed the entries of", dry_run)
+
+
+def prune(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.curating import prune
+
+    change = prune(feedstock.publishing_to(args.location), args.keep, args.label, args.dry_run)
+    return _change(change.removed, "delete", "Deleted", args.dry_run)
+
+
+def check(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.channel.health import Fault
+    from jaxforge.workflows.repairing import check
+
+    repairs = args.repair and not args.dry_run
+    result = check(feedstock.publishing_to(args.location), repairs)
+
+    def finding(fault: Fault) -> dict[str, str]:
+        fix = f"`jaxforge channel check --repair` {fault.repair}."
+        fix = "Publish it again from where it was built." if repairs or not fault.repair else fix
+        cause = f"{fault.path} {fault.cause}"
+        return {"id": fault.id, "path": fault.path, "cause": cause, "fix": fix}
+
+    left, repaired = list(map(finding, result.faults)), list(map(finding, result.repaired))
+    lines = [f"repaired {each['id']}: {each['cause']}" for each in repaired]
+    lines += [f"withdrew {path}, to attic/" for path in result.withdrawn]
+    lines += [f"error {each['id']}: {each['cause']}. {each['fix']}" for each in left]
+    lines.append(f"{result.where}: {result.packages} packages, {len(left) or 'no'} faults.")
+    json = {"findings": left, "repaired": repaired, "withdrawn": result.withdrawn}
+    return Reply("\n".join(lines), {**json, "packages": result.packages}, int(bool(left)))
+
+
+def bundle(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.bundling import EXPLICIT, bundle
+
+    result = bundle(feedstock, args.cell, args.output and feedstock.root / args.output, args.dry_run)
+    count, folder = len(result.contents.packages), result.folder
+    caveat = " The cell is not verified." if result.state == "built" else ""
+    return Reply(
+        f"{'Would write' if args.dry_run else 'Wrote'} {count} packages "
+        f"({result.size / 1e6:.0f} MB) to {folder}.{caveat}\nCopy that folder, and in it run:\n"
+        f"conda create -p ENV --offline --file {EXPLICIT}",
+        {
+            "folder": str(folder),
+            "explicit": str(folder / EXPLICIT),
+            "packages": result.contents.packages,
+            "size": result.size,
+        },
+    )
+
+
+def serve(feedstock: Feedstock, args: Namespace) -> Reply:
+    with needs_extra("serve"):
+        from jaxforge.service.access import READ, Access
+        from jaxforge.service.server import Server
+    from jaxforge.workflows.receiving import receiver_of
+
+    feedstock, access = feedstock.publishing_to(args.location), Access.from_environment()
+    if not 0 < args.max_upload < 1e9:
+        raise UsageError("--max-upload must be a number of megabytes above 0.")
+    receiver, note = receiver_of(feedstock), feedstock.progress.note
+
+    def listening(port: int) -> None:
+        import socket
+
+        host = socket.getfqdn() if args.host in ("0.0.0.0", "::", "") else args.host
+        base = f"http{'s' * bool(args.tls)}://{f'[{host}]' if ':' in host else host}:{port}"
+        line = f'custom_channels: {{{receiver.name}: "{base}{"/t/TOKEN" * bool(access.read)}"}}'
+        uploads = "on" if access.write else "off"
+        note(f"Serving {receiver.root} at {base}/{receiver.name}/ with uploads {uploads}.")
+        if not access.read and args.host not in ("127.0.0.1", "::1", "localhost"):
+            feedstock.progress.warn(f"anyone who can reach this port can read. {READ} limits that.")
+        note(f"For `conda install -c {receiver.name} jaxlib`, put this line in ~/.condarc:")
+        print(line, file=sys.stderr if args.json else sys.stdout, flush=True)
+        if args.json:
+            print(json.dumps({"url": f"{base}/{receiver.name}", "condarc": line}), flush=True)
+
+    limit = int(args.max_upload * 1e6)
+    server = Server(receiver, access, limit, feedstock.cache, feedstock.progress)
+    server.run(args.host, args.port, args.tls, listening)
+    raise SystemExit(0)

@@ -1,0 +1,40 @@
+"""The GitHub Actions workflow. It follows from the config alone, so no night changes it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from jaxforge.config.publishing import GitHub
+from jaxforge.model import Target
+
+PATH = ".github/workflows/nightly.yml"
+
+
+def runners(github: GitHub, targets: Sequence[Target]) -> dict[str, tuple[str, ...]]:
+    """Labels by queue, for the queues that the matrix can fill."""
+    platforms = {target.platform for target in targets}
+    every = {
+        "linux-64": github.linux_runner,
+        "linux-64-cuda": github.gpu_runner,
+        "osx-arm64": github.mac_runner,
+        "osx-arm64-metal": github.metal_runner,
+    }
+    return {q: labels for q, labels in every.items() if labels and q.startswith(tuple(platforms))}
+
+
+def workflow(linux: Sequence[str], by_queue: Mapping[str, Sequence[str]], schedule: str) -> str:
+    import jinja2
+
+    # GitHub's own expressions use double braces.
+    environment = jinja2.Environment(
+        variable_start_string="<<",
+        variable_end_string=">>",
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["list"] = lambda items: json.dumps(list(items))
+    template = environment.from_string(Path(__file__).with_suffix(".yml").read_text("utf-8"))
+    return template.render(linux=linux, runners=by_queue, schedule=schedule)

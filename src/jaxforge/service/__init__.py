@@ -1,0 +1,1 @@
+"""Programs that stay running: the channel's HTTP server, and the Temporal worker."""

@@ -1,0 +1,111 @@
+"""The order of a night. It does no I/O and reads no clock, so Temporal can replay it."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Protocol, TypeVar
+
+import msgspec
+
+from jaxforge.evidence import Check, Result
+
+T = TypeVar("T")
+# Besides these, there is a queue for each platform, and for each platform with its kind of GPU.
+BUILD_QUEUE, PUBLISH_QUEUE = "build", "publish"
+
+
+class Step(StrEnum):
+    PLAN = "plan"
+    BUILD = "build"
+    VERIFY = "verify"
+    DEVICE = "device"
+    STAGE = "stage"
+    TRIAL = "trial"
+    DRIFT = "drift"
+    PROMOTE = "promote"
+    REPORT = "report"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Running one twice does no harm."""
+
+    step: Step
+    queue: str = PUBLISH_QUEUE
+    cell: str = ""
+    jax: str = ""
+    prerelease: bool = False
+    key: str = ""  # of a published cell
+    checks: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.step, self.cell, self.jax)))
+
+
+@dataclass(frozen=True)
+class Drift:
+    changed: tuple[str, ...] = ()  # dependencies that moved since the last run
+    broke: bool = False
+    bounds: tuple[str, ...] = ()
+    mended: bool = False  # the cell verified with those bounds
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    result: Result = Result.PASSED
+    detail: str = ""
+    # Chains of jobs. The chains run side by side, and each stops at its first failure.
+    then: tuple[tuple[Job, ...], ...] = ()
+    facts: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
+    drift: Drift | None = None
+    worker: str = ""
+    time: datetime | None = None  # when the job began
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    earlier: tuple[Outcome, ...] = ()
+    # Where the jobs of one night have different machines.
+    location: str | None = None
+    exchange: str | None = None
+    night: str = ""
+
+
+class Executor(Protocol):
+    async def run(self, request: Request) -> Outcome:
+        """A job that no machine can take is `not run`."""
+
+
+async def conduct(executor: Executor, last: Step = Step.REPORT) -> list[Outcome]:
+    async def chain(jobs: tuple[Job, ...]) -> list[Outcome]:
+        outcomes = []
+        for job in jobs:
+            outcomes.append(await executor.run(Request(job)))
+            if outcomes[-1].result == Result.FAILED:
+                break
+            if job.step == Step.BUILD and outcomes[-1].result == Result.NOT_RUN:
+                break
+        return outcomes
+
+    done: list[Outcome] = []
+    for step in (Step.PLAN, Step.STAGE, Step.PROMOTE, Step.REPORT):
+        outcome = await executor.run(Request(Job(step), tuple(done)))
+        chains = await asyncio.gather(*map(chain, outcome.then))
+        done += [replace(outcome, then=()), *(each for outcomes in chains for each in outcomes)]
+        if step == last:
+            break
+    return done
+
+
+def encode(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def decode(text: str, kind: type[T]) -> T:
+    return msgspec.json.decode(text, type=kind)

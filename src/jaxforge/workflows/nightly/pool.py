@@ -1,0 +1,104 @@
+"""The engine for one machine: a process for each job, as many at once as the machine can hold."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Collection
+from contextlib import nullcontext, suppress
+
+from jaxforge.errors import JaxforgeError
+from jaxforge.evidence import Result
+from jaxforge.system import capacity, files
+from jaxforge.system.capacity import GB
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.nightly import queues, report, tracks
+from jaxforge.workflows.nightly.jobs import Outcome, Request, Step, conduct, decode, encode
+from jaxforge.workflows.nightly.report import Report
+
+# What verifying a CUDA cell takes.
+MEMORY_EACH, DISK_EACH = 2 * GB, 6 * GB
+
+
+class JobDied(JaxforgeError):
+    """Its process ended without an answer."""
+
+
+async def in_a_process(feedstock: Feedstock, request: Request) -> Outcome:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", f"{__package__}.steps"),
+        *(feedstock.root, feedstock.cache.root),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        process_group=0,
+        limit=1 << 26,
+    )
+    assert process.stdin and process.stdout
+    try:
+        process.stdin.write(encode(request).encode() + b"\n")
+        async for line in process.stdout:
+            if not line.endswith(b"\n"):
+                break
+            kind, text = json.loads(line)
+            if kind == "outcome":
+                await process.wait()
+                return decode(text, Outcome)
+            (feedstock.progress.warn if kind == "warn" else feedstock.progress.note)(text)
+    finally:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.stdin.close()
+        code = await process.wait()
+    raise JobDied(f"its process ended with status {code}. Is the machine short of memory?")
+
+
+class Pool:
+    def __init__(self, feedstock: Feedstock, served: Collection[str]) -> None:
+        self._feedstock, self._served = feedstock, served
+        self._slots = asyncio.Semaphore(
+            capacity.slots(feedstock.cache.root, MEMORY_EACH, DISK_EACH)
+        )
+        # A build uses every core by itself, and a second would only wait for its lock.
+        self._building = asyncio.Lock()
+
+    async def run(self, request: Request) -> Outcome:
+        job = request.job
+        if job.queue not in self._served:
+            return Outcome(job, Result.NOT_RUN, f"needs a {job.queue} machine")
+        async with self._building if job.step == Step.BUILD else nullcontext(), self._slots:
+            try:
+                return await in_a_process(self._feedstock, request)
+            except JobDied as error:
+                return Outcome(job, Result.FAILED, str(error))
+
+
+def require_settings(feedstock: Feedstock) -> None:
+    """A mistake in the config is the operator's to hear of now, not a failed night."""
+    from jaxforge.workflows.promoting import canaries_of
+    from jaxforge.workflows.publishing import destination
+
+    destination(feedstock)
+    canaries_of(feedstock)
+
+
+def nightly(feedstock: Feedstock) -> Report:
+    """A second run in the same feedstock waits for the first."""
+    require_settings(feedstock)
+    with files.locked(tracks.folder(feedstock) / ".lock", feedstock.progress):
+        outcomes = asyncio.run(conduct(Pool(feedstock, queues.served(feedstock))))
+        return report.of_night(feedstock, outcomes)
+
+
+def preview(feedstock: Feedstock) -> list[str]:
+    """The cells that tonight would build or verify, found without changing anything."""
+    from jaxforge.workflows import locking
+    from jaxforge.workflows.published import snapshot
+
+    require_settings(feedstock)
+    published = snapshot(feedstock)
+    lock = locking.lock(feedstock, dry_run=True, published=published.ledger).lock
+    new = (cell for cell in lock.cells if not cell.gap and not published.manifest(lock, cell))
+    return [f"{cell.id} {cell.jax}" for cell in new]

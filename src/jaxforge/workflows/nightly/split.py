@@ -1,0 +1,76 @@
+"""The engine for CI: a night in three stages, on machines that hand over files.
+
+Each stage goes through the night from its start. Where an earlier stage did a job, the outcome is
+read from nightly/outcomes/, so merging the work of several machines is copying files.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxforge import records
+from jaxforge.errors import UsageError
+from jaxforge.evidence import Result
+from jaxforge.system import files
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.nightly import pool, queues, report, tracks
+from jaxforge.workflows.nightly.jobs import Job, Outcome, Request, Step, conduct, decode, encode
+from jaxforge.workflows.nightly.report import Report
+
+STAGES = {
+    "build": {Step.PLAN, Step.BUILD},
+    "verify": {Step.VERIFY, Step.DEVICE},
+    "publish": {Step.STAGE, Step.TRIAL, Step.DRIFT, Step.PROMOTE, Step.REPORT},
+}
+
+
+@dataclass(frozen=True)
+class _Stage:
+    folder: Path
+    name: str
+    inner: pool.Pool
+    location: str | None
+
+    def file(self, job: Job) -> Path:
+        return self.folder / f"{job.step}-{records.digest(job)[:12]}.json"
+
+    async def run(self, request: Request) -> Outcome:
+        job, file = request.job, self.file(request.job)
+        if job.step not in STAGES[self.name]:
+            if file.is_file():
+                return decode(file.read_text(encoding="utf-8"), Outcome)
+            return Outcome(job, Result.NOT_RUN, f"needs a {job.queue} machine")
+        outcome = await self.inner.run(replace(request, location=self.location))
+        if outcome.worker or outcome.result == Result.FAILED:
+            files.write(file, encode(outcome))
+        return outcome
+
+
+def run_stage(
+    feedstock: Feedstock, name: str, chosen: Sequence[str] = ()
+) -> tuple[list[Outcome], Report | None]:
+    """The outcomes of this stage's jobs, and from the last stage the report."""
+    pool.require_settings(feedstock)
+    home, url = tracks.folder(feedstock), feedstock.config.publishing.url or ""
+    # These stages have no secret, so they read the channel where its users do.
+    location = url if name != "publish" and url.startswith("http") else None
+    served = queues.served(feedstock, chosen)
+    stage = _Stage(home / "outcomes", name, pool.Pool(feedstock, served), location)
+    with files.locked(home / ".lock", feedstock.progress):
+        if name == "build":
+            shutil.rmtree(stage.folder, ignore_errors=True)
+        elif not stage.file(Job(Step.PLAN)).is_file():
+            raise UsageError(
+                f"{stage.folder} holds no plan. Run `jaxforge nightly --stage build` first, and "
+                "copy jaxforge.lock, build_artifacts/ and nightly/ from there."
+            )
+        outcomes = asyncio.run(conduct(stage, Step.REPORT if name == "publish" else Step.PLAN))
+        if name == "build":
+            waiting = {each.job.queue for each in outcomes if each.job.step in STAGES["verify"]}
+            files.write(home / "queues.txt", "".join(f"[{q}]" for q in sorted(waiting)) + "\n")
+        made = report.of_night(feedstock, outcomes) if name == "publish" else None
+    return [each for each in outcomes if each.job.step in STAGES[name]], made

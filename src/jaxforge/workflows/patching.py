@@ -1,0 +1,119 @@
+"""Dependency corrections for packages that are already published."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from jaxforge.channel import view
+from jaxforge.errors import UsageError
+from jaxforge.ledger import Entry, Ledger, Patch, now
+from jaxforge.model import spec_name
+from jaxforge.plan.specs import conda_spec
+from jaxforge.workflows.feedstock import Feedstock
+
+
+def _depends(ledger: Ledger, path: str) -> list[str]:
+    depends: list[str] = ledger.packages[path]["depends"]
+    for patch in (patch for patch in ledger.patches if path in patch.paths):
+        depends = view.tightened(depends, patch.spec)
+    return depends
+
+
+def _allowed(depends: Iterable[str], name: str) -> SpecifierSet | None:
+    """What they allow of `name`, as far as PEP 440 can say it. None if they do not name it."""
+    allowed = None
+    for line in (line for line in depends if spec_name(line) == name):
+        allowed = allowed or SpecifierSet()
+        for clause in "".join(line.split()[1:2]).split(","):
+            try:
+                allowed &= SpecifierSet(f"=={clause}" if clause[:1].isdigit() else clause)
+            except InvalidSpecifier:
+                continue
+    return allowed
+
+
+def _lacks(ledger: Ledger, path: str, name: str, wanted: SpecifierSet) -> bool:
+    """Raises ValueError if the package could not be installed with it."""
+    allowed = _allowed(_depends(ledger, path), name)
+    if allowed is not None and (allowed & wanted).is_unsatisfiable():
+        raise ValueError(f'{path} needs "{conda_spec(name, allowed)}"')
+    return allowed is None or conda_spec(name, allowed & wanted) != conda_spec(name, allowed)
+
+
+def from_config(feedstock: Feedstock, ledger: Ledger, locked: Collection[str]) -> tuple[Patch, ...]:
+    """The rows of the bounds table and of [dependencies] that older builds do not have.
+
+    Without them, a solver would get round a new build's bound by taking the old build.
+    """
+    rules, found = feedstock.rules, defaultdict[tuple[str, str], list[str]](list)
+    virtual = {platform.virtual: name for name, platform in rules.platforms.items()}
+    bounds = (*rules.bounds, *feedstock.config.request.bounds)
+    holders = {"jaxlib-core": "jaxlib", "jaxlib": None}  # the wheel that each package holds
+    for path, record in sorted(ledger.packages.items()):
+        project, platform = holders.get(record["name"], record["name"]), path.partition("/")[0]
+        for bound in (b for b in bounds if b.project == project and path not in locked):
+            version = _version(record["version"])
+            applies = version and bound.versions.contains(version, prereleases=True)
+            if not applies or bound.platform not in (None, platform) or platform == "noarch":
+                continue
+            own = rules.platforms[platform].virtual if platform in rules.platforms else None
+            for name, wanted in bound.requires.items():
+                try:
+                    if (name not in virtual or name == own) and _lacks(ledger, path, name, wanted):
+                        found[conda_spec(name, wanted), bound.source].append(path)
+                except ValueError as conflict:
+                    feedstock.progress.warn(f'Not patched with "{name}{wanted}": {conflict}.')
+    return tuple(Patch(spec, tuple(paths), why, now()) for (spec, why), paths in found.items())
+
+
+def _version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def for_cells(
+    ledger: Ledger, entries: Iterable[Entry], specs: Sequence[str], reason: str
+) -> tuple[Patch, ...]:
+    """Each spec goes to the packages that depend on its name, or else to jax and the core."""
+    from jaxforge.config import values
+
+    paths = sorted({path for entry in entries for path in entry.paths})
+    patches = []
+    for spec in specs:
+        try:
+            name, wanted = values.dependency(spec)
+            direct = {p for p in paths if _allowed(_depends(ledger, p), name) is not None}
+            holders = {p for p in paths if ledger.packages[p]["name"] in ("jax", "jaxlib-core")}
+            lacking = [p for p in sorted(direct or holders) if _lacks(ledger, p, name, wanted)]
+        except values.Invalid as error:
+            raise UsageError(str(error)) from None
+        except ValueError as conflict:
+            raise UsageError(f'nothing would satisfy "{spec}": {conflict}. Loosen it.') from None
+        if lacking:
+            patches.append(Patch(conda_spec(name, wanted), tuple(lacking), reason, now()))
+    return tuple(patches)
+
+
+def without(ledger: Ledger, entries: Iterable[Entry], specs: Sequence[str]) -> Ledger:
+    """Takes these specs off the cells' packages, or every patch if there is no spec."""
+    from jaxforge.config import values
+
+    try:
+        wanted = {conda_spec(*values.dependency(spec)) for spec in specs}
+    except values.Invalid as error:
+        raise UsageError(str(error)) from None
+    paths = {path for entry in entries for path in entry.paths}
+    left = (
+        replace(patch, paths=tuple(path for path in patch.paths if path not in paths))
+        if not wanted or patch.spec in wanted
+        else patch
+        for patch in ledger.patches
+    )
+    return replace(ledger, patches=tuple(patch for patch in left if patch.paths))

@@ -1,0 +1,110 @@
+"""What the published channel has of a feedstock's cells, and taking files from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxforge import archives, evidence
+from jaxforge.artifacts import FolderChannel
+from jaxforge.channel import open_store
+from jaxforge.channel.mirror import Mirror
+from jaxforge.channel.transaction import Channel
+from jaxforge.errors import IntegrityError, MissingToolError, NetworkError, UsageError
+from jaxforge.evidence import History, Manifest
+from jaxforge.ledger import MAIN, Entry, Ledger
+from jaxforge.model import Cell, Lock, Package, Revision
+from jaxforge.system.cache import Cache
+from jaxforge.workflows.feedstock import Feedstock
+
+
+@dataclass(frozen=True)
+class Published:
+    """The channel at one moment."""
+
+    channel: Channel | None
+    ledger: Ledger
+    cache: Cache
+
+    def mirror(self, label: str) -> Mirror:
+        assert self.channel, "only a channel that was read has labels"
+        return Mirror(self.channel.store, label, self.cache)
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted(self.ledger.labels, key=lambda name: (name != MAIN, name))
+
+    def entries(self, key: str) -> Iterator[tuple[str, Entry]]:
+        for name in self.labels:
+            if entry := self.ledger.label(name).cells.get(key):
+                yield name, entry
+
+    def manifest(self, lock: Lock, cell: Cell) -> Manifest | None:
+        """None unless a label has this very cell."""
+        packages = lock.packages_of(cell)
+        hashes = {package.path: self.ledger.sha256(package.path) or "" for package in packages}
+        manifest = Manifest(cell.id, cell.specs, hashes, cell, packages)
+        return manifest if all(hashes.values()) and any(self.entries(manifest.key)) else None
+
+    def history(self, key: str, *local: Path) -> History:
+        """From every label, so that a failure which one machine published holds on all."""
+        roots = [self.mirror(name).evidence(key, entry) for name, entry in self.entries(key)]
+        *others, last = (*roots, *local)
+        return evidence.history(last, key, *others)
+
+
+def open_channel(feedstock: Feedstock) -> Channel:
+    uploader, location = feedstock.config.publishing.uploader, feedstock.location
+    if uploader != "jaxforge":
+        raise UsageError(
+            f"{uploader} keeps packages and nothing else, so only `publish` works there. Keep the "
+            "channel in a folder, a bucket or `channel serve`, and publish from it with --channel."
+        )
+    return Channel(open_store(location), feedstock.progress)
+
+
+def snapshot(feedstock: Feedstock, channel: Channel | None = None) -> Published:
+    channel = channel or open_channel(feedstock)
+    return Published(channel, channel.read(), feedstock.cache)
+
+
+def peek(feedstock: Feedstock) -> Published:
+    """For commands that also work without the channel: it is empty if it cannot be read."""
+    if not feedstock.channel_copy and feedstock.config.publishing.uploader == "jaxforge":
+        try:
+            if Path(feedstock.location) != feedstock.artifacts:
+                return snapshot(feedstock)
+        except (NetworkError, IntegrityError, MissingToolError, UsageError, OSError) as error:
+            feedstock.progress.warn(f"Going on without the published channel: {error}")
+    return Published(None, Ledger(), feedstock.cache)
+
+
+def adopt(feedstock: Feedstock, packages: Iterable[Package], into: FolderChannel) -> list[Package]:
+    """Takes those that are published, since a name keeps its bytes. Call it inside `writing`."""
+    published, taken = peek(feedstock), []
+    for package in packages:
+        labels = (n for n in published.labels if package.path in published.ledger.label(n).paths)
+        if not (label := next(labels, None)):
+            continue
+        mirror = published.mirror(label)
+        with feedstock.progress.task(f"Taking {package.path}"), feedstock.cache.scratch() as work:
+            mirror.packages(published.ledger, [package.path])
+            into.admit(package, archives.unpack_conda(mirror.root / package.path, work))
+        feedstock.progress.note(f"Took {package.path} from the published channel")
+        taken.append(package)
+    return taken
+
+
+def renumbered(lock: Lock, ledger: Ledger) -> Lock:
+    """With build numbers that follow the published ones, which a lost or old lock does not know."""
+    from jaxforge import plan
+    from jaxforge.channel.gate import series, top_builds
+
+    tops, history = top_builds(ledger), dict(lock.retired)
+    for package in lock.packages:
+        history[package.key] = Revision(package.digest, package.revision)
+        revision, path = tops.get((series(package.path) or ("", 0))[0], (-1, ""))
+        if revision >= package.revision:
+            history[package.key] = Revision(path.rpartition("_h")[2].partition("_")[0], revision)
+    return plan.seal(lock, replace(lock, packages=(), retired=history), lock.staging)

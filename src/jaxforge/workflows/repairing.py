@@ -1,0 +1,153 @@
+"""`channel check`, and its `--repair`. A repair deletes no package: it moves it to attic/."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jaxforge import evidence
+from jaxforge import ledger as ledgers
+from jaxforge.channel import health
+from jaxforge.channel.admitting import write_evidence
+from jaxforge.channel.health import Fault
+from jaxforge.channel.mirror import Mirror
+from jaxforge.channel.store import FolderStore, share
+from jaxforge.channel.transaction import ATTIC, Channel, without_unused
+from jaxforge.errors import IntegrityError, UsageError
+from jaxforge.ledger import Ledger, folder, now
+from jaxforge.system import files
+from jaxforge.workflows.feedstock import Feedstock
+from jaxforge.workflows.published import open_channel
+from jaxforge.workflows.publishing import named
+
+
+@dataclass(frozen=True)
+class Checked:
+    where: str
+    packages: int
+    faults: list[Fault]  # those that are left
+    repaired: list[Fault]
+    withdrawn: list[str]  # packages that left the index, because one had no sound copy
+
+
+def check(feedstock: Feedstock, repair: bool = False) -> Checked:
+    channel = open_channel(feedstock)
+    store = channel.store
+    if not store.sizes():
+        raise UsageError(f"nothing is published at {store.where}. Run `jaxforge publish`.")
+    with feedstock.cache.scratch() as scratch:
+        ledger, faults = _examine(channel, scratch)
+        if not repair or not faults:
+            return Checked(store.where, len(ledger.packages), faults, [], [])
+        with store.exclusive(feedstock.progress):
+            if faults[0].id == "ledger-damaged":
+                _restore_ledger(channel)
+            # Again under the lock, so that a publisher's work in progress is not taken for a fault.
+            before, found = _examine(channel, scratch)
+            _repair(feedstock, channel, before, found, scratch)
+            ledger, left = _examine(channel, scratch)
+    withdrawn = dict(before.files()).keys() - dict(ledger.files()).keys()
+    repaired = [fault for fault in dict.fromkeys([*faults, *found]) if fault not in left]
+    return Checked(store.where, len(ledger.packages), left, repaired, sorted(withdrawn))
+
+
+def _examine(channel: Channel, scratch: Path) -> tuple[Ledger, list[Fault]]:
+    try:
+        ledger = channel.read()
+    except IntegrityError:
+        if channel.store.size(ledgers.BACKUP) is None:
+            raise
+        repair = f"restores it from {ledgers.BACKUP}"
+        return Ledger(), [Fault("ledger-damaged", ledgers.FILENAME, "cannot be read", repair)]
+    with channel.progress.task("Hashing the packages"):
+        return ledger, list(health.examine(channel.store, ledger, scratch))
+
+
+def _restore_ledger(channel: Channel) -> None:
+    store = channel.store
+    backup, damaged = store.read(ledgers.BACKUP), store.read(ledgers.FILENAME)
+    try:
+        ledgers.loads(backup.data if backup else b"", ledgers.BACKUP)
+    except IntegrityError:
+        raise IntegrityError(
+            f"{ledgers.FILENAME} and {ledgers.BACKUP} are both damaged. Restore one from your "
+            "backups. Or move both away, and repair again: that keeps what main's indexes list."
+        ) from None
+    if damaged:
+        store.copy(ledgers.FILENAME, ATTIC + ledgers.FILENAME)
+    store.swap(ledgers.FILENAME, backup.data if backup else b"", damaged and damaged.tag)
+
+
+def _repair(
+    feedstock: Feedstock, channel: Channel, ledger: Ledger, faults: Sequence[Fault], scratch: Path
+) -> None:
+    store = channel.store
+
+    def paths(*ids: str) -> list[str]:
+        return [fault.path for fault in faults if fault.id in ids]
+
+    for path in paths("index-rival", "partial"):
+        store.delete(path)
+    broken = paths("package-missing", "package-damaged")
+    lost = {p for p in broken if not _restore(feedstock, channel, ledger, p, broken, scratch)}
+
+    def edit(before: Ledger) -> Ledger:
+        after = before
+        for name, label in before.labels.items():
+            gone = {path for path in label.paths if folder(name) + path in lost}
+            cells = {key: e for key, e in label.cells.items() if not gone.intersection(e.paths)}
+            loose = tuple(path for path in label.loose if path not in gone)
+            after = after.with_label(name, replace(label, cells=cells, loose=loose))
+        after, used = without_unused(before, after), dict(before.files())
+        strays = (path for path in paths("package-stray") if path not in used)
+        after = replace(after, deleting=after.deleting | dict.fromkeys(strays, now()))
+        return after if after.name else named(feedstock, after)
+
+    channel.discard(edit, keep_copy=True)
+    ledger = channel.read()
+    if paths("evidence-missing") or paths("ledger-missing"):
+        _restore_evidence(feedstock, channel, ledger)
+    if isinstance(store, FolderStore):
+        for each in (store.root / path for path in paths("unreadable")):
+            with suppress(FileNotFoundError):
+                share(each)
+
+
+def _restore(
+    feedstock: Feedstock,
+    channel: Channel,
+    ledger: Ledger,
+    target: str,
+    broken: Sequence[str],
+    scratch: Path,
+) -> bool:
+    store, everywhere = channel.store, dict(ledger.files())
+    path, sha256 = everywhere[target], ledger.sha256(everywhere[target]) or ""
+    copies = [each for each, name in everywhere.items() if name == path and each not in broken]
+    if health.sha256_of(store, ATTIC + target, scratch) == sha256:
+        copies.append(ATTIC + target)
+    built = feedstock.artifacts / path
+    if not copies and not (built.is_file() and files.sha256(built) == sha256):
+        return False
+    if copies:
+        store.copy(copies[0], target)
+        return True
+    store.delete(target)
+    return store.add(target, built, sha256)
+
+
+def _restore_evidence(feedstock: Feedstock, channel: Channel, ledger: Ledger) -> None:
+    for name, label in ledger.labels.items():
+        for key in label.cells:
+            roots = [feedstock.artifacts]
+            for other, each in ledger.labels.items():
+                mirror = Mirror(channel.store, other, feedstock.cache)
+                with suppress(IntegrityError, KeyError):
+                    mirror.evidence(key, each.cells[key])
+                roots.append(mirror.root)
+            found = (r for r in roots if (r / evidence.FOLDER / key / evidence.MANIFEST).is_file())
+            if root := next(found, None):
+                history = evidence.history(roots[0], key, *roots[1:])
+                write_evidence(channel, name, evidence.manifest(root, key), history)
