@@ -183,3 +183,12 @@ class Conda:
                         ) from error
                 files.write(ready, bytes(prefix))
         return prefix
+
+    def versions(self, name: str, platform: str) -> list[str]:
+        """Every version of a package that the channels have, oldest first."""
+        subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
+        try:
+            found = asyncio.run(self._gateway.query(self.channels, subdirs, [name], False))
+        except exceptions.GatewayError as error:
+            raise _unreachable(error) from error
+        return [str(v) for v in sorted({record.version for subdir in found for record in subdir})]

@@ -1,13 +1,18 @@
 """Compute with JAX on the CPU, and compare with NumPy.
 
 An import proves little: with the wrong NumPy or SciPy, `import jax` succeeds and these fail.
+
+Arguments, optional: a file to report each step in, then the names of steps to leave out.
 """
 
 from __future__ import annotations
 
 import importlib
+import json
 import pkgutil
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -84,19 +89,42 @@ def submodules() -> None:
 STEPS = (matmul, grad, random, cholesky, svd, eigh, solve, fft, bfloat16, einsum, submodules)
 
 
+def attempt(step: Callable[[], None]) -> str | None:
+    """What went wrong, if anything did."""
+    try:
+        step()
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        return f"{type(error).__name__}: {reason}"
+    return None
+
+
+def report(file: Path, skipped: list[str]) -> None:
+    """Keeps the file current, so that a crash is laid to the step that was running.
+
+    There is no file if the imports above failed.
+    """
+    done: dict[str, str | None] = {}
+    for step in STEPS:
+        if step.__name__ not in skipped:
+            file.write_text(json.dumps({"done": done, "running": step.__name__}))
+            done[step.__name__] = attempt(step)
+    file.write_text(json.dumps({"done": done, "running": None}))
+
+
 def main() -> None:
     failures = []
     for step in STEPS:
         print("running", step.__name__, flush=True)  # if it crashes, this is the last line
-        try:
-            step()
-        except Exception as error:
-            reason = str(error).strip().partition("\n")[0]
-            failures.append(f"{step.__name__}: {type(error).__name__}: {reason}")
+        if failure := attempt(step):
+            failures.append(f"{step.__name__}: {failure}")
     if failures:
         sys.exit("\n".join(failures))
     print(f"{len(STEPS)} steps agree with NumPy {np.__version__}")
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        report(Path(sys.argv[1]), sys.argv[2:])
+    else:
+        main()
