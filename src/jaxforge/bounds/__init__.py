@@ -32,10 +32,11 @@ def search(lab: Lab, suspects: Iterable[str], last_good: Sequence[Installed] = (
     The steps that fail together are each followed from the same environment: one step's bound may
     happen to cure another, and would hide its cause. Then come the steps that those had hidden.
     """
-    notebook, names, before = Notebook(lab), tuple(sorted(suspects)), versions_of(last_good)
+    notebook, before = Notebook(lab), versions_of(last_good)
     current = notebook.experiment(())
     if current is None:
         return Mended(unmended=(SOLVE,), reasons={SOLVE: "the packages cannot be installed"})
+    names = tuple(sorted({*suspects, *_rebuilt(last_good, current.environment)}))
 
     limits: dict[str, Version] = {}
     mends: dict[str, list[str]] = {}
@@ -63,6 +64,12 @@ def search(lab: Lab, suspects: Iterable[str], last_good: Sequence[Installed] = (
         mends=dict(zip(bounds, steps, strict=True)),
         reasons=current.failed,
     )
+
+
+def _rebuilt(last_good: Sequence[Installed], now: Environment) -> list[str]:
+    """Going back to the last good versions would not undo a new build of the same version."""
+    builds = {(package.name, package.version): package.build for package in last_good}
+    return [p.name for p in now if builds.get((p.name, p.version), p.build) != p.build]
 
 
 def _specs(limits: Mapping[str, Version]) -> tuple[str, ...]:

@@ -105,23 +105,27 @@ class _Climb:
     def limits(self) -> dict[str, Version]:
         while self._caps:
             before = dict(self._caps)
-            self._lift(list(before))
-            if self._caps == before:
+            self._lift(sorted(before))
+            if self._caps == before and not self._lift_in_lockstep():
                 # What is left is held down by the others, so no experiment can blame it.
-                self._caps.popitem()
+                del self._caps[max(before)]
         return self._limits
 
     def _try(self, caps: Versions) -> Experiment | None:
         return self._scene.notebook.experiment(self._scene.specs(caps, self._limits))
 
+    def _raise(self, names: Sequence[str], passing: Experiment) -> None:
+        held = self._scene.older(passing.versions)
+        for name in names:
+            cap = self._caps.pop(name)
+            if name in held:
+                self._caps[name] = max(cap, held[name])
+
     def _lift(self, names: Sequence[str]) -> None:
         """All at once if the step allows it, else by halves."""
-        others = {name: cap for name, cap in self._caps.items() if name not in names}
-        trial = self._try(others)
+        trial = self._try({name: cap for name, cap in self._caps.items() if name not in names})
         if trial and self._step in trial.passed:
-            held = self._scene.older(trial.versions)
-            self._caps = others | {n: max(held[n], self._caps[n]) for n in names if n in held}
-            self._caps = dict(sorted(self._caps.items(), key=lambda cap: cap[0]))
+            self._raise(names, trial)
         elif len(names) > 1:
             self._lift(names[: len(names) // 2])
             self._lift(names[len(names) // 2 :])
@@ -131,18 +135,32 @@ class _Climb:
             bad = trial.versions.get(name) if trial else None
             if bad is None or bad <= good:  # the cap did its work through another package
                 bad = self._scene.broken.versions[name]
-            self._limits[name] = self._bisect(name, good, bad)
+            self._limits[name] = series.limit(*self._bisect(name, good, bad, self._caps))
 
-    def _bisect(self, name: str, good: Version, bad: Version) -> Version:
+    def _lift_in_lockstep(self) -> bool:
+        """Packages that can only move together: let each in turn lead, and the others follow."""
+        before, free = dict(self._caps), self._try({})
+        if free is None or self._step in free.passed:
+            return False
+        for name in sorted(before.keys() & free.versions.keys()):
+            good, _ = self._bisect(name, before[name], free.versions[name], {})
+            if good > before[name] and (trial := self._try({name: good})):
+                self._raise(list(before), trial)
+                break
+        return self._caps != before
+
+    def _bisect(
+        self, name: str, good: Version, bad: Version, others: Versions
+    ) -> tuple[Version, Version]:
+        """The last release that passes, and the first that fails."""
         releases = self._scene.notebook.releases(name)
         while (pivot := series.pivot(releases, good, bad)) is not None:
-            trial = self._try({**self._caps, name: pivot})
-            if trial is None or trial.versions[name] <= good:
-                # Nothing from there up to the pivot solves, so it is neither good nor bad.
-                releases = [release for release in releases if release > pivot]
-            elif self._step in trial.passed:
+            trial = self._try({**others, name: pivot})
+            # If nothing above the good release solves, those up to the pivot are skipped.
+            if trial and trial.versions[name] > good:
+                if self._step not in trial.passed:
+                    bad = trial.versions[name]
+                    continue
                 good = trial.versions[name]
-                releases = [release for release in releases if release > pivot]
-            else:
-                bad = trial.versions[name]
-        return series.limit(good, bad)
+            releases = [release for release in releases if release > pivot]
+        return good, bad

@@ -51,15 +51,8 @@ def mend(
         records = lab.records(())
     except UnsolvableError as error:
         return Mended(unmended=(SOLVE,), reasons={SOLVE: str(error)})
-    # Going back to the last good versions would not undo a new build of the same version.
-    builds = {(package.name, package.version): package.build for package in last_good}
-    rebuilt = {
-        package.name
-        for package in solver.installed(r for r in records if not solver.is_ours(r))
-        if builds.get((package.name, package.version), package.build) != package.build
-    }
     theirs = [package for package in last_good if package.name not in feedstock.rules.packages]
-    return search(lab, lab.dependencies(records) | rebuilt, theirs)
+    return search(lab, lab.dependencies(records), theirs)
 
 
 def bounds(feedstock: Feedstock, jax: str, python: str) -> Bounded:
