@@ -12,9 +12,12 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from jaxforge.errors import JaxforgeError, UsageError, suggest
+from jaxforge.errors import BuildError, JaxforgeError, UsageError, suggest
+
+if TYPE_CHECKING:
+    from jaxforge.model import Finding
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,6 +43,7 @@ def finish(command: Callable[[], int]) -> NoReturn:
 
 
 def _outcome(command: Callable[[], int]) -> int:
+    findings: list[Finding] = []
     try:
         return command()
     except SystemExit as stop:  # --help and --version
@@ -50,6 +54,7 @@ def _outcome(command: Callable[[], int]) -> int:
         code, message = 130, "interrupted. Run it again to carry on."
     except JaxforgeError as error:
         code, message = error.exit_code, str(error)
+        findings = _explained(error)
         _debug()
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
@@ -60,9 +65,25 @@ def _outcome(command: Callable[[], int]) -> int:
         traceback.print_exc()
         code, message = 1, "this is a fault in jaxforge. Please report it, with the lines above."
     print(f"error: {message}", file=sys.stderr)
+    for finding in findings:
+        print(f"\n{finding.id}: {finding.cause}\nFix: {finding.fix}", file=sys.stderr)
     if "--json" in sys.argv:
-        print(json.dumps({"error": message, "exit_code": code}, indent=2))
+        known = [{"id": f.id, "cause": f.cause, "fix": f.fix} for f in findings]
+        reply = {"error": message, "exit_code": code} | ({"findings": known} if known else {})
+        print(json.dumps(reply, indent=2))
     return code
+
+
+def _explained(error: JaxforgeError) -> list[Finding]:
+    if not isinstance(error, BuildError):
+        return []
+    from jaxforge.workflows.diagnosing import explain_text
+
+    try:
+        return explain_text(str(error))
+    except UsageError as broken_table:  # it must not take the place of the build's own error
+        print(f"warning: {broken_table}", file=sys.stderr)
+        return []
 
 
 def _debug() -> None:
