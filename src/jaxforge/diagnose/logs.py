@@ -31,7 +31,11 @@ MARGIN = re.compile(
         (?:[^\t\n]{1,80}\t[^\t\n]{1,80}\t)?
         \[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?
         (?:\ std(?:out|err)\ [FP]|\ \d\d[OE])?\ ?
-      | \#\d{1,3}\ \d{1,6}\.\d{1,3}\ | \[rank\d{1,5}\]:\ | \([\w ]{0,40}pid=\d{1,8}\)\ | E\ \ \ | >\ 
+      | \#\d{1,3}\ \d{1,6}\.\d{1,3}[ ]
+      | \[rank\d{1,5}\]:[ ]
+      | \([\w ]{0,40}pid=\d{1,8}\)[ ]
+      | E[ ]{3}
+      | >[ ]
     ){1,4}""",
     re.VERBOSE,
 )
@@ -72,11 +76,10 @@ class Block:
         return tuple(filter(None, shown))
 
 
-def decode(stream: io.BufferedIOBase) -> TextIO:
+def decode(stream: io.BufferedReader) -> TextIO:
     """UTF-8, UTF-16 or UTF-32, with or without a mark. Messages are ASCII, so the rest is moot."""
-    buffered = io.BufferedReader(stream)  # type: ignore[type-var]
-    encoding = json.detect_encoding(buffered.peek(4)[:4])
-    return io.TextIOWrapper(buffered, encoding, errors="replace", newline="")
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return io.TextIOWrapper(stream, encoding, errors="replace", newline="")
 
 
 def blocks(log: TextIO, size: int = BLOCK) -> Iterator[Block]:
