@@ -227,9 +227,7 @@ def _compiler(case: Case, row: Accelerator, toolkit: Toolkit) -> Iterator[Diagno
         yield finding(
             f"{next(iter(lacking))}-missing",
             f"XLA cannot find {' or '.join(lacking)}, so it cannot compile for the GPU.",
-            [
-                "not in XLA_FLAGS, CUDA_ROOT, the environment, PATH, CUDA_HOME or /usr/local/cuda"
-            ],
+            ["not in XLA_FLAGS, CUDA_ROOT, the environment, PATH, CUDA_HOME or /usr/local/cuda"],
             _supply(case, row, dict.fromkeys(lacking.values(), "")),
         )
     # The environment's own is judged with the other dependencies.

@@ -1,0 +1,185 @@
+import gzip
+import io
+import json
+import re
+import subprocess
+import sys
+import textwrap
+import tomllib
+import tracemalloc
+from pathlib import Path
+from string import Formatter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxforge.diagnose import failures, logs
+from jaxforge.diagnose.explain import explain
+from jaxforge.workflows.diagnosing import explain_stream, explain_text
+from tests.support.feedstock import run
+
+HERE = Path(__file__).parent
+TABLE = tomllib.loads((HERE / "samples.toml").read_text(encoding="utf-8"))
+HEALTHY = (HERE / "healthy.txt").read_text()
+SAMPLES = TABLE["rows"] | {
+    path.stem: [path.read_text(), *TABLE["files"][path.stem]] for path in HERE.glob("logs/*.txt")
+}
+JAXFORGE = [sys.executable, "-m", "jaxforge"]
+
+
+def verdict(data):
+    stream = io.BufferedReader(io.BytesIO(data.encode() if isinstance(data, str) else data))
+    return [(each.id, each.cause, each.fix) for each in explain_stream(stream)]
+
+
+def each_line(text, form):
+    return "".join(form.format(line) + "\n" for line in text.splitlines())
+
+
+def cut(text, width):
+    lines = text.splitlines()
+    return "\n".join(line[at : at + width] for line in lines for at in range(0, len(line), width))
+
+
+def filled(text):
+    return "\n".join(textwrap.fill(line, 44, subsequent_indent="  ") for line in text.splitlines())
+
+
+FORMS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "appended by PowerShell": lambda text: b"start\n" + text.encode("utf-16"),
+    "latin-1 noise": lambda text: b"caf\xe9 \xff\n" + text.encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "colours": lambda text: re.sub(r"\w+", "\x1b[1;31m\\g<0>\x1b[0m", text),
+    "wrapped at words": filled,
+    "cut at a column": lambda text: cut(text, 80),
+    "CI": lambda text: each_line(filled(text), "test\tRun\t2026-03-01T10:20:30.1234567Z {}"),
+    "docker": lambda text: each_line(filled(text), "#12 3.456 {}"),
+    "pytest": lambda text: each_line(filled(text), "E   {}"),
+    "boxed": lambda text: each_line(filled(text), "\u2502 {} \u2502"),
+    "notebook": lambda text: json.dumps({"traceback": [f"\x1b[0;31m{text}"]}, ensure_ascii=False),
+    "amid a healthy log": lambda text: f"{HEALTHY}{text}\n{HEALTHY}",
+}
+
+
+def test_every_known_failure_has_a_sample_and_a_source():
+    rows = failures.load()
+    assert sorted(row.id for row in rows) == sorted(SAMPLES)
+    assert len(rows) >= 50
+    known = {row.id for row in rows} | {row.topic for row in rows}
+    for row in rows:
+        assert row.sources and set(row.follows) <= known, row.id
+
+
+def test_every_message_gives_the_values_that_its_row_uses():
+    for row in failures.load():
+        used = {name for _, name, _, _ in Formatter().parse(row.cause + row.fix) if name}
+        for message in map(failures.Message, row.messages):
+            assert used <= {*message.pattern.groupindex, *row.defaults}, message
+            assert message.parts[0][0], f"{message} must start with words, or its search is slow"
+
+
+@pytest.mark.parametrize("name", sorted(SAMPLES))
+def test_a_log_gets_its_cause_and_fix_however_it_was_pasted(name):
+    text, *words = SAMPLES[name]
+    ((found, cause, fix),) = expected = verdict(text)
+    assert found == name
+    assert [word for word in words if word not in f"{cause} {fix}"] == []
+    assert [form for form, paste in FORMS.items() if verdict(paste(text)) != expected] == []
+
+
+@pytest.mark.parametrize(("name", "text"), TABLE["aliases"])
+def test_a_neighbouring_message_is_the_same_failure(name, text):
+    assert [each.id for each in explain_text(text)] == [name]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_healthy_log_gets_nothing(form):
+    assert verdict(FORMS[form](HEALTHY)) == []
+
+
+def test_the_cause_comes_first_and_what_follows_from_it_is_left_out():
+    names = ["fork-after-import", "cpu-on-gpu-host", "half-imported", "cusparse-not-loadable"]
+    log = "\n".join(SAMPLES[name][0] for name in [*names, "thread-limit"])
+    assert [each.id for each in explain_text(log)] == [
+        "cusparse-not-loadable",
+        "thread-limit",
+        "half-imported",
+        "fork-after-import",
+    ]
+
+
+def test_digits_on_the_next_line_are_no_part_of_a_version():
+    (found,) = explain_text(SAMPLES["jaxlib-too-old"][0] + "3.5 s elapsed\n")
+    assert "`jaxlib==0.4.19`" in found.fix
+
+
+def test_evidence_holds_no_password_and_no_control_character():
+    log = "java.io.IOException: Error downloading [https://me:secret@example.org/x]\x07\x1b]0;t"
+    (found,) = explain_text(log)
+    assert "example.org" in found.evidence[0]
+    assert "secret" not in found.evidence[0] and found.evidence[0].isprintable()
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 600), st.integers(300, 3000))
+def test_the_answer_does_not_depend_on_where_blocks_end(name, before, size):
+    text = "a line of no interest at all, of which there are many\n" * before + SAMPLES[name][0]
+    text += "\n" + "the end\n" * 100
+    (whole,) = explain(io.StringIO(text))
+    assert explain(io.StringIO(text), size) == [whole]
+    assert text.splitlines()[whole.line - 1].strip() == whole.evidence[0]
+
+
+@given(st.binary(max_size=300))
+def test_any_bytes_are_a_log(noise):
+    assert verdict(b"log:" + noise + SAMPLES["scipy-tril"][0].encode())[0][0] == "scipy-tril"
+
+
+def test_a_huge_line_is_never_held_whole(tmp_path):
+    path = tmp_path / "log"
+    path.write_text("word " * 16 * logs.BLOCK + SAMPLES["scipy-tril"][0].replace("\n", " "))
+    tracemalloc.start()
+    with path.open("rb") as file:
+        (found,) = explain_stream(file)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.id, found.line) == ("scipy-tril", 1)
+    assert peak < path.stat().st_size / 4 and len(found.evidence[0]) < 500
+
+
+def test_the_command_reads_a_file_or_a_pipe_and_says_when_it_does_not_know(tmp_path):
+    path = HERE / "logs/jaxlib-too-old.txt"
+    assert "jaxlib==0.4.19" in run([*JAXFORGE, "explain", path], cwd=tmp_path).stdout
+    command = [*JAXFORGE, "explain", "-", "--json"]
+    piped = subprocess.check_output(command, input=path.read_text().encode("utf-16"))
+    (found,) = json.loads(piped)["findings"]
+    assert (found["id"], found["line"]) == ("jaxlib-too-old", 2)
+    assert "No known failure" in run([*JAXFORGE, "explain", HERE / "healthy.txt"], code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(None, "cannot read"), (gzip.compress(b"x" * 99)[:15], "damaged"), (b"PK\3\4", "archive")],
+    ids=["missing", "cut short", "zip"],
+)
+def test_a_file_that_is_no_log_is_a_usage_error(tmp_path, content, words):
+    if content:
+        (tmp_path / "log").write_bytes(content)
+    assert words in run([*JAXFORGE, "explain", tmp_path / "log"], code=2).stderr
+
+
+def test_a_failed_build_is_explained():
+    program = f"""
+        from jaxforge.cli.process import finish
+        from jaxforge.errors import BuildError
+        def build():
+            raise BuildError("the compile failed:\\n" + {SAMPLES["bazel-interpreter-path"][0]!r})
+        finish(build)
+    """
+    done = run([sys.executable, "-c", textwrap.dedent(program), "--json"], code=1)
+    assert ".bazelversion" in done.stderr
+    assert json.loads(done.stdout)["findings"][0]["id"] == "bazel-interpreter-path"
