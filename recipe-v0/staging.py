@@ -9,9 +9,11 @@ from __future__ import annotations
 import argparse
 import base64
 import csv
+import errno
 import hashlib
 import io
 import os
+import posixpath
 import re
 import struct
 import subprocess
@@ -20,10 +22,18 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 
 CHUNK = 1 << 20
+# The largest real wheel is 0.2 GB and inflates to 0.5 GB; none has 10,000 members.
+MAX_WHEEL = 4 << 30
+MAX_MEMBERS = 100_000
+MAX_INFLATED = 16 << 30
+MAX_EXPANSION = 100  # times, for a wheel that inflates to more than 256 MiB
+MAX_TABLE = 32 << 20  # the zip's directory, and RECORD: both are read whole
+DT_STRTAB, DT_RPATH, DT_RUNPATH, PT_LOAD, PT_DYNAMIC = 5, 15, 29, 1, 2
 LICENSE_NAME = re.compile(r"(LICEN[CS]E|COPYING|NOTICE|AUTHORS)[^/]*$", re.IGNORECASE)
 # What an installer writes, or what would be false once the wheel is repacked.
 REPLACED = ("RECORD", "RECORD.jws", "RECORD.p7s", "INSTALLER", "REQUESTED", "direct_url.json")
@@ -47,6 +57,31 @@ class ToolFailed(Exception):
     """The bytecode interpreter or patchelf failed."""
 
 
+class OverLimit(Exception):
+    """Says which of the limits a wheel is past."""
+
+
+class Bounded(io.BufferedReader):
+    """zipfile reads its directory in one piece, of whatever size the file claims."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size and size > MAX_TABLE:
+            raise OverLimit(f"its list of members is over the limit of {MAX_TABLE >> 20} MiB")
+        return super().read(size)
+
+
+def require_within_limits(members: Sequence[zipfile.ZipInfo]) -> None:
+    """By the sizes that the members declare. Reading one stops where it passes its own."""
+    packed, inflated = sum(m.compress_size for m in members), sum(m.file_size for m in members)
+    if len(members) > MAX_MEMBERS:
+        raise OverLimit(f"it is over the limit of {MAX_MEMBERS:,} members")
+    if packed > MAX_WHEEL:
+        raise OverLimit(f"it is over the limit of {MAX_WHEEL >> 30} GiB")
+    if inflated > min(MAX_INFLATED, max(256 << 20, packed * MAX_EXPANSION)):
+        limit = f"{MAX_INFLATED >> 30} GiB or {MAX_EXPANSION} times its size"
+        raise OverLimit(f"it inflates to {inflated >> 20} MiB, over the limit of {limit}")
+
+
 def record_hash(digest: bytes, algorithm: str = "sha256") -> str:
     return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
 
@@ -58,8 +93,11 @@ class Wheel:
         self.path = path
         self.inflate = inflate
         try:
-            with zipfile.ZipFile(path) as archive:
+            with Bounded(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+                require_within_limits(archive.infolist())
                 self.members = [m for m in archive.infolist() if not m.is_dir()]
+        except OverLimit as error:
+            raise self.bad(str(error)) from error
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise self.bad(f"it is truncated or not a zip file ({error})") from error
         for member in self.members:
@@ -71,6 +109,8 @@ class Wheel:
         records = [m for m in self.members if re.fullmatch(r"[^/]+\.dist-info/RECORD", m.filename)]
         if len(records) != 1:
             raise self.bad(f"it has {len(records)} RECORD files, not one")
+        if records[0].file_size > MAX_TABLE:
+            raise self.bad(f"its RECORD is over the limit of {MAX_TABLE >> 20} MiB")
         self.dist_info = records[0].filename.split("/")[0]
         try:
             rows = csv.reader(io.StringIO(b"".join(self._chunks(records[0])).decode()))
@@ -86,6 +126,14 @@ class Wheel:
         return BadWheel(f"{self.path.name} is not a sound wheel: {reason}")
 
     def _chunks(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        size = 0
+        for chunk in self._inflated(member):
+            size += len(chunk)
+            if size > member.file_size:
+                raise self.bad(f"{member.filename} is larger than it says")
+            yield chunk
+
+    def _inflated(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
         # Read without zipfile, so that the caller's faster inflater can stand in for zlib.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise self.bad(f"{member.filename} has an unknown compression")
@@ -96,6 +144,8 @@ class Wheel:
                 file.seek(sum(struct.unpack("<26xHH", file.read(30))), os.SEEK_CUR)
                 for start in range(0, member.compress_size, CHUNK):
                     data = file.read(min(CHUNK, member.compress_size - start))
+                    if not data or inflater.eof:
+                        return
                     if member.compress_type == zipfile.ZIP_STORED:
                         yield data
                         continue
@@ -120,13 +170,28 @@ class Wheel:
             file = destination.open("xb")
         except (FileExistsError, NotADirectoryError) as error:
             raise self.bad(f"{member.filename} collides with another member") from error
-        with file:
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+            raise self.bad(f"the name {member.filename[:80]}... is too long") from error
+
+        def keep(chunk: bytes) -> None:
+            digest.update(chunk)
+            file.write(chunk)
+
+        # A large member is hashed and written while its next chunk is inflated.
+        with file, ThreadPoolExecutor(1) as writer:
+            writing = None
             for chunk in self._chunks(member):
                 size += len(chunk)
-                if size > member.file_size:
-                    break
-                digest.update(chunk)
-                file.write(chunk)
+                if writing:
+                    writing.result()
+                if member.file_size > CHUNK:
+                    writing = writer.submit(keep, chunk)
+                else:
+                    keep(chunk)
+            if writing:
+                writing.result()
         actual = record_hash(digest.digest(), algorithm)
         if actual != expected.rstrip("=") or expected_size not in ("", str(size)):
             raise self.bad(f"{member.filename} does not match its RECORD entry")
@@ -170,7 +235,7 @@ def compile_bytecode(python: str, site: Path, sources: Sequence[str]) -> list[st
     # Started in site-packages, where a module of the wheel must not shadow one of Python's.
     program = "import sys; del sys.path[0]" + COMPILE
     written = run([python, "-S", "-B", "-W", "ignore", "-c", program], site, "\0".join(sources))
-    return [name for name in written.splitlines() if name]
+    return [name for name in written.split("\n") if name]
 
 
 def hash_file(path: Path) -> tuple[str, int]:
@@ -184,6 +249,46 @@ def hash_file(path: Path) -> tuple[str, int]:
 def is_elf(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) == b"\x7fELF"
+
+
+def add_rpath_in_place(site: Path, name: str, rpath: str) -> bool:
+    """patchelf holds the whole file in memory, and XLA's library is 0.5 GB.
+
+    Its RPATH has entries that lead nowhere, into its own package, and one gives up its room. The
+    string keeps its length and its last entry, which the linker may have shared with a symbol.
+    """
+
+    def is_dead(entry: str) -> bool:
+        folder = posixpath.normpath(entry.replace("$ORIGIN", posixpath.dirname(name), 1))
+        own = entry.startswith("$ORIGIN/") and folder.startswith(name.partition("/")[0] + "/")
+        return own and not os.path.exists(site / folder)
+
+    with (site / name).open("r+b") as file:
+
+        def read(offset: int, size: int) -> bytes:
+            return os.pread(file.fileno(), min(size, CHUNK), offset)
+
+        try:
+            kind, table, count = struct.unpack("<4x2s26xQ16xH", read(0, 58))
+            segments = list(struct.iter_unpack("<I4xQQ8xQ16x", read(table, 56 * count)))
+            (dynamic,) = (read(at, size) for of, at, _, size in segments if of == PT_DYNAMIC)
+            tags = dict(takewhile(lambda tag: tag[0], struct.iter_unpack("<2Q", dynamic)))
+            address = tags[DT_STRTAB] + tags[DT_RPATH]
+            (offset,) = (
+                at + address - start
+                for of, at, start, size in segments
+                if of == PT_LOAD and start <= address < start + size
+            )
+            *entries, last = read(offset, CHUNK).partition(b"\0")[0].decode("ascii").split(":")
+        except (struct.error, KeyError, ValueError, OverflowError, OSError):
+            return False
+        spare = [entry for entry in entries if is_dead(entry) and len(entry) >= len(rpath)]
+        if kind != b"\2\1" or DT_RUNPATH in tags or not (spare and is_dead(last)):
+            return False
+        entries.remove(spare[-1])
+        file.seek(offset)
+        file.write(":".join([*entries, rpath.ljust(len(spare[-1]), "/"), last]).encode("ascii"))
+    return True
 
 
 def install(wheel: Wheel, options: argparse.Namespace) -> None:
@@ -212,7 +317,8 @@ def install(wheel: Wheel, options: argparse.Namespace) -> None:
             for name in [name for name in entries if is_elf(site / name)]:
                 # RPATH, unlike RUNPATH, outranks LD_LIBRARY_PATH and reaches indirect needs.
                 patch = ["--force-rpath", "--add-rpath", options.rpath, f"./{name}"]
-                run([options.patchelf, *patch], site)
+                if not add_rpath_in_place(site, name, options.rpath):
+                    run([options.patchelf, *patch], site)
                 entries[name] = hash_file(site / name)
         entries.update({name: hash_file(site / name) for name in bytecode.result()})
     for name, target in options.link:

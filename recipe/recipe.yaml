@@ -1,5 +1,5 @@
 # Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
-# Inputs: 17a9b91e2bcb
+# Inputs: 79043c55c2b1
 
 schema_version: 1
 
@@ -12,83 +12,83 @@ context:
   # The digest of each output's inputs, and its build number.
   jaxlib_core_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h9d37f9aa9d_0",
-      "linux-64 py310 0.6.2": "hd63a7ab932_0",
-      "linux-64 py311 0.10.2": "h1007561ae2_0",
-      "linux-64 py312 0.12.1": "hceaa6421f7_0",
-      "osx-arm64 py39 0.4.30": "hde7f61975c_0",
-      "osx-arm64 py310 0.6.2": "h808a3ee9e5_0",
-      "osx-arm64 py311 0.10.2": "h61bb88724a_0",
-      "osx-arm64 py312 0.12.1": "h599432853e_0",
-      "osx-arm64 py39 0.4.26": "hd6cf9bccbf_0",
-      "osx-arm64 py310 0.5.0": "hab62c60b5b_0",
-      "osx-arm64 py311 0.5.0": "h1c4fdcbe0c_0",
-      "osx-arm64 py312 0.5.0": "hf6f853191b_0",
+      "linux-64 py39 0.4.30": "hdfd6e92219_1",
+      "linux-64 py310 0.6.2": "h1102ecd275_1",
+      "linux-64 py311 0.10.2": "h801cb66b3c_1",
+      "linux-64 py312 0.12.1": "h15bd4d654e_1",
+      "osx-arm64 py39 0.4.30": "h551a87fa7b_1",
+      "osx-arm64 py310 0.6.2": "h3b7e4a079f_1",
+      "osx-arm64 py311 0.10.2": "h7bb434bbcb_1",
+      "osx-arm64 py312 0.12.1": "hf5f1a47062_1",
+      "osx-arm64 py39 0.4.26": "he7d0ba4991_1",
+      "osx-arm64 py310 0.5.0": "h12991c53e9_1",
+      "osx-arm64 py311 0.5.0": "ha5dc14ba96_1",
+      "osx-arm64 py312 0.5.0": "h61cb710d48_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_pjrt_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h0573e4ee03_0",
-      "linux-64 py310 0.6.2": "hbbd8be6ae5_0",
-      "linux-64 py311 0.10.2": "h7572eb8b7d_0",
-      "linux-64 py312 0.12.1": "hd82465b8d1_0",
+      "linux-64 py39 0.4.30": "hf475eaa427_1",
+      "linux-64 py310 0.6.2": "hfaf68cb70f_1",
+      "linux-64 py311 0.10.2": "h6a319309f3_1",
+      "linux-64 py312 0.12.1": "h9398c04fc0_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cpu_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h4f69f8dec6_1000",
-      "linux-64 py310 0.6.2": "hc70a0db3b8_1000",
-      "linux-64 py311 0.10.2": "h42e2f0f495_1000",
-      "linux-64 py312 0.12.1": "hde36826d80_1000",
-      "osx-arm64 py39 0.4.30": "he91bf66acc_1000",
-      "osx-arm64 py310 0.6.2": "h91d5513e51_1000",
-      "osx-arm64 py311 0.10.2": "h08dd9b92bb_1000",
-      "osx-arm64 py312 0.12.1": "h97bb235380_1000",
-      "osx-arm64 py39 0.4.26": "hc066ff3703_1000",
-      "osx-arm64 py310 0.5.0": "he84891bfd2_1000",
-      "osx-arm64 py311 0.5.0": "h080bd74338_1000",
-      "osx-arm64 py312 0.5.0": "hb244b1d5b9_1000",
+      "linux-64 py39 0.4.30": "hf23a28cc64_1001",
+      "linux-64 py310 0.6.2": "h7290102998_1001",
+      "linux-64 py311 0.10.2": "h2aef14f3e7_1001",
+      "linux-64 py312 0.12.1": "h487c5c8e99_1001",
+      "osx-arm64 py39 0.4.30": "h2bc56c721c_1001",
+      "osx-arm64 py310 0.6.2": "h0b8ca03b3d_1001",
+      "osx-arm64 py311 0.10.2": "h18c7f2e086_1001",
+      "osx-arm64 py312 0.12.1": "hb4640dd2f3_1001",
+      "osx-arm64 py39 0.4.26": "h007c477a83_1001",
+      "osx-arm64 py310 0.5.0": "h73083a071d_1001",
+      "osx-arm64 py311 0.5.0": "hc967b87a37_1001",
+      "osx-arm64 py312 0.5.0": "h20412b7823_1001",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_plugin_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h74f8936b3e_0",
-      "linux-64 py310 0.6.2": "h60269fb2de_0",
-      "linux-64 py311 0.10.2": "hcb76855d6b_0",
-      "linux-64 py312 0.12.1": "h922b946047_0",
+      "linux-64 py39 0.4.30": "ha127ae98af_1",
+      "linux-64 py310 0.6.2": "h30e72dac17_1",
+      "linux-64 py311 0.10.2": "he30221a763_1",
+      "linux-64 py312 0.12.1": "h9f934143a0_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hb6777eca95_2000",
-      "linux-64 py310 0.6.2": "h8837a1be72_2000",
-      "linux-64 py311 0.10.2": "h0eb47561ab_2000",
-      "linux-64 py312 0.12.1": "h11df36a23f_2000",
+      "linux-64 py39 0.4.30": "h399f9494c8_2001",
+      "linux-64 py310 0.6.2": "he7a3a934bd_2001",
+      "linux-64 py311 0.10.2": "h6c86deb401_2001",
+      "linux-64 py312 0.12.1": "h7540da7c6c_2001",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_nodriver_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h3b33f2ac21_0",
-      "linux-64 py310 0.6.2": "h107ab980dd_0",
-      "linux-64 py311 0.10.2": "hdcbe86ed82_0",
-      "linux-64 py312 0.12.1": "h10e9b03e46_0",
+      "linux-64 py39 0.4.30": "he643af63e8_1",
+      "linux-64 py310 0.6.2": "h1e777e588d_1",
+      "linux-64 py311 0.10.2": "h17fcec2bac_1",
+      "linux-64 py312 0.12.1": "h753deee5e1_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h9128efdeb8_0",
-      "linux-64 py310 0.6.2": "h8b7f7b6018_0",
-      "linux-64 py311 0.10.2": "h28505f75b3_0",
-      "linux-64 py312 0.12.1": "h5daf35bdc8_0",
-      "osx-arm64 py39 0.4.30": "hcd0fa9b50b_0",
-      "osx-arm64 py310 0.6.2": "h6ef1d90ee4_0",
-      "osx-arm64 py311 0.10.2": "ha11b0eb77c_0",
-      "osx-arm64 py312 0.12.1": "hf2d1d1e99f_0",
-      "osx-arm64 py39 0.4.26": "hf3ecf33f86_0",
-      "osx-arm64 py310 0.5.0": "h4a939688d8_0",
-      "osx-arm64 py311 0.5.0": "h24767ac4b9_0",
-      "osx-arm64 py312 0.5.0": "h8eec2a1b55_0",
+      "linux-64 py39 0.4.30": "h0deeda0908_1",
+      "linux-64 py310 0.6.2": "hbc1ee57d01_1",
+      "linux-64 py311 0.10.2": "h17fb1ac737_1",
+      "linux-64 py312 0.12.1": "h8c3cf48f1b_1",
+      "osx-arm64 py39 0.4.30": "h2c16867b5b_1",
+      "osx-arm64 py310 0.6.2": "hfd54bf5ff9_1",
+      "osx-arm64 py311 0.10.2": "h9693343892_1",
+      "osx-arm64 py312 0.12.1": "h149e935e6e_1",
+      "osx-arm64 py39 0.4.26": "h29f769619f_1",
+      "osx-arm64 py310 0.5.0": "h3a54c5d479_1",
+      "osx-arm64 py311 0.5.0": "h032202ae4f_1",
+      "osx-arm64 py312 0.5.0": "h5b1055706d_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "heb9ccfcb8f_0",
-      "linux-64 py310 0.6.2": "he1ba6c8535_0",
-      "linux-64 py311 0.10.2": "h09063e8002_0",
-      "linux-64 py312 0.12.1": "h0ed0fb75ee_0",
+      "linux-64 py39 0.4.30": "h8cf6933565_1",
+      "linux-64 py310 0.6.2": "hcf5a794fcf_1",
+      "linux-64 py311 0.10.2": "h8be251d3e5_1",
+      "linux-64 py312 0.12.1": "ha5453dc885_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_metal_version: |-
     ${{ {
@@ -97,10 +97,10 @@ context:
     }[jax_version] | default("0") }}
   jax_metal_build: |-
     ${{ {
-      "osx-arm64 py39 0.4.26": "hfd357e51a0_0",
-      "osx-arm64 py310 0.5.0": "h106ee2af8a_0",
-      "osx-arm64 py311 0.5.0": "h7d51facc22_0",
-      "osx-arm64 py312 0.5.0": "hf4b000eb6b_0",
+      "osx-arm64 py39 0.4.26": "haf3ef589cd_1",
+      "osx-arm64 py310 0.5.0": "hd64818059c_1",
+      "osx-arm64 py311 0.5.0": "h0e75d0bec5_1",
+      "osx-arm64 py312 0.5.0": "hd91188a5b1_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
 
 recipe:

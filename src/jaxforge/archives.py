@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxforge import staging
 from jaxforge.errors import IntegrityError
+from jaxforge.system import capacity
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ def unpack_conda(file: Path, folder: Path) -> Unpacked:
         if not isinstance(index, dict) or not {"name", "version"} <= index.keys():
             raise ValueError("its index.json names no package")
     except (exceptions.ExtractError, OSError, ValueError) as error:
+        capacity.require_free_disk(folder)
         raise IntegrityError(
             f"cannot unpack {file}: {error}. If the disk is not full, build or fetch it again."
         ) from error
@@ -42,6 +43,8 @@ def unpack_conda(file: Path, folder: Path) -> Unpacked:
 
 def unpack_wheel(file: Path, folder: Path) -> None:
     from isal import isal_zlib
+
+    from jaxforge import staging
 
     try:
         wheel = staging.Wheel(file, isal_zlib)

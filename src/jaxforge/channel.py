@@ -34,8 +34,8 @@ class FolderChannel:
     def writing(self, progress: Progress) -> Iterator[None]:
         with files.locked(self.root / ".lock", progress):
             self._records.clear()
-            for subdir in self.root.glob("*/"):
-                files.sweep_partials(subdir)
+            for folder in (self.root, *self.root.glob("*/"), *self.root.glob("evidence/*/")):
+                files.sweep_partials(folder)
             # Clients refuse a channel without it.
             if not (self.root / "noarch" / repodata.FILENAME).exists():
                 repodata.write(self.root / "noarch", {})
@@ -51,6 +51,12 @@ class FolderChannel:
         with files.replacing(path) as partial:
             shutil.copyfile(built.file, partial)
         self._index(package.platform, {path.name: repodata.record(built)})
+
+    def vouch_again(self, platform: str) -> None:
+        """Index touched files again, so that the next run hashes none. Call it inside `writing`."""
+        paths = (self.root / platform / name for name in self.records(platform))
+        if any(path.is_file() and _was_touched(path) for path in paths):
+            self._index(platform)
 
     def evict_rivals(self, package: Package) -> list[str]:
         """Remove the builds that a solver could take in its place. Call it inside `writing`.
@@ -80,10 +86,13 @@ class FolderChannel:
         repodata.write(subdir, records)
 
 
+def _was_touched(path: Path) -> bool:
+    return path.stat().st_ctime_ns > path.with_name(repodata.FILENAME).stat().st_mtime_ns
+
+
 def _is_intact(path: Path, records: repodata.Records) -> bool:
     record = records.get(path.name)
     if not record or not path.is_file() or path.stat().st_size != record["size"]:
         return False
     # Only a file that was touched after it was indexed is hashed again.
-    touched = path.stat().st_ctime_ns > path.with_name(repodata.FILENAME).stat().st_mtime_ns
-    return not touched or bool(files.sha256(path) == record["sha256"])
+    return not _was_touched(path) or bool(files.remembered_sha256(path) == record["sha256"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from jaxforge import records
@@ -31,7 +32,13 @@ def load(root: Path) -> Lock | None:
     path = root / FILENAME
     if not path.exists():
         return None
-    lock = records.load(path, Lock, FORMAT, FIX)
+    return _load(path, path.read_bytes())
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, content: bytes) -> Lock:
+    """One command asks for the lock many times, and it is parsed once for each `content`."""
+    lock = records.load(path, Lock, FORMAT, FIX, content)
     wanted = [key for cell in lock.cells for key in cell.packages]
     wanted += [key for package in lock.packages for key in package.pins]
     problems = [

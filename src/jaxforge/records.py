@@ -50,11 +50,13 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
 
 
-def load(path: Path, kind: type[T], newest_format: int, fix: str) -> T:
+def load(
+    path: Path, kind: type[T], newest_format: int, fix: str, content: bytes | None = None
+) -> T:
     """Read a stored file, which carries its format's version. `fix` mends a damaged one."""
     parse: Callable[[str], Any] = json.loads if path.suffix == ".json" else tomllib.loads
     try:
-        data = parse(path.read_text(encoding="utf-8-sig"))
+        data = parse((path.read_bytes() if content is None else content).decode("utf-8-sig"))
         version = data.pop("format", None) if isinstance(data, dict) else None
         if not isinstance(version, int):
             raise ValueError("it has no format version")
@@ -64,5 +66,5 @@ def load(path: Path, kind: type[T], newest_format: int, fix: str) -> T:
                 "Upgrade jaxforge."
             )
         return convert(data, kind)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise IntegrityError(f"{path} is damaged: {error}. {fix}") from error

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 BUILDERS = ("fast", "rattler-build", "conda-build", "boa")
 FOR_SOURCE = ("fast", "rattler-build")
+# By profile.
+COMPRESSION_LEVELS = {"fast": None, "small": 19}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Job:
     variant_file: Path
     a_jaxlib: str  # the label of one of the cell's jaxlib builds
     compile_key: str | None  # names the cell's compile, on the source route
+    compression_level: int | None = None  # zstd's; by default, the builder's own
 
 
 class Builder(Protocol):

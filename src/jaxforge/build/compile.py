@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 from jaxforge.build.evaluate import Output
@@ -46,17 +45,13 @@ def _run(script: str | list[str], work: Path, prefix: Path, recipe: Path, log: P
         "RECIPE_DIR": str(recipe),
     }
     text = script if isinstance(script, str) else "\n".join(script)
-    with log.open("wb") as file:
-        done = subprocess.run(
-            ["bash", "-exc", text],
-            cwd=work,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            stdout=file,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    if done.returncode:
+    command = ["bash", "-exc", text]
+    with (
+        log.open("wb") as file,
+        process.started(command, cwd=work, env=variables, stdout=file, stderr=file) as child,
+    ):
+        outcome = process.finish(child)
+    if outcome.failure:
         tail = "\n".join(log.read_text(errors="replace").splitlines()[-20:])
         made = "".join(f"\nIt made {wheel.name}" for wheel in sorted(work.glob("*.whl")))
         raise BuildError(redact(f"the compile failed. The end of {log}:\n{tail}{made}"))

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxforge.build import Job
+from jaxforge.build.evaluate import evaluate
 from jaxforge.build.failures import classify
+from jaxforge.build.tool_channel import tool_channel
 from jaxforge.errors import BuildError
 from jaxforge.system import files, process
 from jaxforge.system.conda import Conda
@@ -36,13 +38,15 @@ class CondaBuilder:
         package = job.package
         specs, program = TOOLS[self.name]
         prefix = self.conda.provision(specs)
-        packages = self.conda.cache.root / f"{self.name}-pkgs"
+        packages = self.conda.cache.folder(f"{self.name}-pkgs")
+        outputs = evaluate(job.recipe, job.variant_file).values()
+        tools = {spec for output in outputs for spec in output.tools.values()}
+        channel = tool_channel(self.conda, sorted(tools), package.platform)
         (work / "condarc").write_text(CONDARC)
         variables = process.for_tool(prefix, work) | {
             "CONDARC": str(work / "condarc"),
             "CONDA_PKGS_DIRS": str(packages),
-            # The channels may hold credentials, so they stay off the command line.
-            "CONDA_CHANNELS": ",".join(channel.base_url for channel in self.conda.channels),
+            "CONDA_CHANNELS": channel.as_uri(),
             "CONDA_OVERRIDE_OSX": os.environ.get("CONDA_OVERRIDE_OSX", "15.0"),
             "JAXFORGE_OUTPUT": package.name,
         }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import rattler_build
 import yaml
 
 from jaxforge.errors import BuildError
-from jaxforge.model import Python
+from jaxforge.model import Python, spec_name
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Output:
     def dist(self) -> str:
         package = self.document["package"]
         return f"{package['name']}-{package['version']}-{self.document['build']['string']}"
+
+    @property
+    def tools(self) -> dict[str, str]:
+        """Specs by name."""
+        specs = self.document["requirements"].get("build", [])
+        return {spec_name(s): self.python_spec if s == "python" else s for s in specs}
 
     @property
     def sources(self) -> dict[Path, str]:
@@ -55,7 +62,12 @@ def variants(recipe: Path, variant_file: Path) -> dict[str, rattler_build.Render
 
 
 def evaluate(recipe: Path, variant_file: Path) -> dict[str, Output]:
-    """By name-version-build."""
+    """By name-version-build. A cell's outputs are evaluated once, for all of them."""
+    return _evaluate(recipe, variant_file, recipe.read_bytes() + variant_file.read_bytes())
+
+
+@lru_cache(maxsize=32)
+def _evaluate(recipe: Path, variant_file: Path, contents: bytes) -> dict[str, Output]:
     return {
         dist: Output(
             recipe=recipe,

@@ -1,4 +1,4 @@
-"""The default builder: the recipe's own script and rattler-build's packer, in this process.
+"""The default builder: the recipe's own script and rattler-build's packer.
 
 It makes no build environment, copies no source and scans no binary, and it compresses at
 zstd level 9, where the next levels cost several times the time for a percent of size.
@@ -6,29 +6,34 @@ zstd level 9, where the next levels cost several times the time for a percent of
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import shutil
+import subprocess
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-import rattler_build
 import yaml
 from isal import isal_zlib
 
 from jaxforge import staging
-from jaxforge.build import Job, compile
+from jaxforge.build import Job, compile, packer
 from jaxforge.build.evaluate import Output, evaluate
 from jaxforge.build.failures import BAD_WHEEL_FIX
 from jaxforge.errors import BuildError, IntegrityError
-from jaxforge.model import spec_name
-from jaxforge.system import files
+from jaxforge.system import capacity, files, parallel, process
 from jaxforge.system.conda import Conda
 
 COMPRESSION_LEVEL = 9
 # Each thread takes about 35 MB. The bytes are the same with any number.
-MAX_THREADS = 4
+MAX_THREADS = 3
+# A smaller wheel is packed in less time than a process takes to start.
+LARGE_WHEEL = 2 << 20
 
 
 class FastBuilder:
@@ -37,36 +42,34 @@ class FastBuilder:
 
     def build(self, job: Job, work: Path) -> Path:
         output = evaluate(job.recipe, job.variant_file)[job.package.dist]
-        prefix, recipe = work / "prefix", work / "recipe"
-        prefix.mkdir()
-        recipe.mkdir()
-        for source, sha256 in output.sources.items():
-            if files.sha256(source) != sha256:
-                raise IntegrityError(
-                    f"{source} does not have its locked hash. Run `jaxforge fetch`."
-                )
+        for source in output.sources:
             (work / source.name).symlink_to(source)
         for wheel in (
             compile.wheels(output, job.compile_key, self._conda) if job.compile_key else ()
         ):
             (work / wheel.name).symlink_to(wheel)
-        self._stage(output, work, prefix)
-
-        (recipe / "recipe.yaml").write_text(yaml.safe_dump(output.document), encoding="utf-8")
-        variant = {"python": [output.python_spec.partition(" ")[2]]}
-        variant["target_platform"] = [output.platform]
-        (recipe / "variant_config.yaml").write_text(yaml.safe_dump(variant), encoding="utf-8")
-        shutil.copyfile(output.recipe.with_name("staging.py"), recipe / "staging.py")
-        return _pack(output, work, prefix, recipe)
+        size = sum(wheel.stat().st_size for wheel in work.glob("*.whl"))
+        with _packer(work, apart=bool(job.package.project) and size > LARGE_WHEEL) as pack:
+            for source, sha256 in output.sources.items():
+                if files.remembered_sha256(source) != sha256:
+                    raise IntegrityError(
+                        f"{source} does not have its locked hash. Run `jaxforge fetch`."
+                    )
+            (work / "prefix").mkdir()
+            self._stage(output, work, work / "prefix")
+            _write_recipe(output, work / "recipe")
+            parallel.checkpoint()
+            if failure := pack(_order(output, work, job.compression_level or COMPRESSION_LEVEL)):
+                raise BuildError(f"packing {output.dist} failed: {failure}. Is the disk full?")
+        (file,) = (work / "out").rglob("*.conda")
+        return file
 
     def _stage(self, output: Output, work: Path, prefix: Path) -> None:
         variables = {"$PREFIX": prefix, "$SP_DIR": prefix / output.python.site_packages}
         words = shlex.split(output.document["build"]["script"].replace("\\\n", " "))
         arguments = [str(variables.get(word, word)) for word in words[2:]]
-        for spec in output.document["requirements"]["build"]:
-            tool = spec_name(spec)
-            environment = self._conda.provision([output.python_spec if tool == "python" else spec])
-            arguments += [f"--{tool}", str(environment / "bin" / tool)]
+        for tool, spec in output.tools.items():
+            arguments += [f"--{tool}", str(self._conda.provision([spec]) / "bin" / tool)]
         try:
             staging.stage(staging.parse([*arguments, "--work", str(work)]), isal_zlib)
         except staging.BadWheel as error:
@@ -88,31 +91,52 @@ def _timestamp(output: Output, work: Path) -> datetime:
         return datetime(1980, 1, 1, tzinfo=UTC)
 
 
-def _pack(output: Output, work: Path, prefix: Path, recipe: Path) -> Path:
+def _write_recipe(output: Output, folder: Path) -> None:
+    folder.mkdir()
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(output.document), encoding="utf-8")
+    variant = {"python": [output.python_spec.partition(" ")[2]]}
+    variant["target_platform"] = [output.platform]
+    (folder / "variant_config.yaml").write_text(yaml.safe_dump(variant), encoding="utf-8")
+    shutil.copyfile(output.recipe.with_name("staging.py"), folder / "staging.py")
+
+
+@contextmanager
+def _packer(work: Path, apart: bool) -> Iterator[Callable[[dict[str, Any]], str | None]]:
+    """A process of its own starts now, so that it is ready when the files are."""
+    if not apart:
+        yield packer.pack
+        return
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # It writes the uncompressed archive to a temporary file.
+    with process.started(packer.COMMAND, env=os.environ | {"TMPDIR": str(work)}, **pipes) as child:
+
+        def pack(order: dict[str, Any]) -> str | None:
+            outcome = process.finish(child, json.dumps(order).encode())
+            return outcome.failure and (outcome.stderr.strip() or outcome.failure)
+
+        yield pack
+
+
+def _order(output: Output, work: Path, level: int) -> dict[str, Any]:
     document = output.document
     about, requirements = document["about"], document["requirements"]
-    paths = sorted(path for path in prefix.rglob("*") if path.is_symlink() or path.is_file())
-    try:
-        return rattler_build.assemble_package(
-            name=document["package"]["name"],
-            version=document["package"]["version"],
-            target_platform=output.platform,
-            build_string=document["build"]["string"],
-            build_number=document["build"]["number"],
-            output_dir=work / "out",
-            files=[rattler_build.FileEntry.from_paths(p, p.relative_to(prefix)) for p in paths],
-            files_dir=None if paths else prefix,
-            depends=requirements["run"],
-            constrains=requirements.get("run_constraints"),
-            homepage=about["homepage"],
-            license=about["license"],
-            summary=about["summary"],
-            license_files=sorted((work / "licenses").iterdir()),
-            recipe_dir=recipe,
-            compression_level=COMPRESSION_LEVEL,
-            compression_threads=min(os.cpu_count() or 1, MAX_THREADS),
-            timestamp=_timestamp(output, work),
-            detect_prefix=False,
-        ).path
-    except rattler_build.RattlerBuildError as error:
-        raise BuildError(f"packing {output.dist} failed: {error}. Is the disk full?") from error
+    return {
+        "name": document["package"]["name"],
+        "version": document["package"]["version"],
+        "target_platform": output.platform,
+        "build_string": document["build"]["string"],
+        "build_number": document["build"]["number"],
+        "output_dir": str(work / "out"),
+        "files_dir": str(work / "prefix"),
+        "depends": requirements["run"],
+        "constrains": requirements.get("run_constraints"),
+        "homepage": about["homepage"],
+        "license": about["license"],
+        "summary": about["summary"],
+        "license_files": sorted(map(str, (work / "licenses").iterdir())),
+        "recipe_dir": str(work / "recipe"),
+        "compression_level": level,
+        "compression_threads": min(capacity.cores(), MAX_THREADS),
+        "timestamp": _timestamp(output, work).isoformat(),
+        "detect_prefix": False,
+    }

@@ -46,8 +46,9 @@ class RattlerBuilder:
             return (out / package.path).replace(work / f"{package.dist}.conda")
 
     def _command(self, job: Job, out: Path) -> list[str | Path]:
+        level = f"conda:{job.compression_level or 'default'}"
         if not job.compile_key:
-            one_output = (job.recipe, job.variant_file, job.package.dist, out)
+            one_output = (job.recipe, job.variant_file, job.package.dist, out, level)
             return [sys.executable, "-I", "-m", __name__, *one_output]
         # Outputs share a compile only within one run of the command, which builds them all.
         self._conda.progress.note(
@@ -57,14 +58,15 @@ class RattlerBuilder:
             self._conda.provision(["rattler-build >=0.63"]) / "bin/rattler-build",
             *("build", "--recipe", job.recipe, "--variant-config", job.variant_file),
             *("--output-dir", out, "--config-file", SETTINGS, "--test", "skip"),
+            *("--package-format", level),
         ]
 
 
-def _run(recipe: str, variant_file: str, dist: str, out: str) -> int:
+def _run(recipe: str, variant_file: str, dist: str, out: str, level: str) -> int:
     channels = tomllib.loads(Path(SETTINGS).read_text())["default-channels"]
     try:
         variants(Path(recipe), Path(variant_file))[dist].run_build(
-            output_dir=out, channels=channels
+            output_dir=out, channels=channels, package_format=level
         )
     except rattler_build.RattlerBuildError as error:
         sys.stderr.write("\n".join([*getattr(error, "log", []), str(error), ""]))

@@ -12,7 +12,7 @@ from jaxforge.cli import matrix
 from jaxforge.cli.process import Parser, finish
 from jaxforge.cli.terminal import Terminal
 from jaxforge.system.cache import Cache
-from jaxforge.workflows import building, local, locking
+from jaxforge.workflows import local, locking
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import State, install_command, status
 
@@ -47,17 +47,9 @@ def main(root: Path, argv: Sequence[str]) -> int:
 
     if args.debug:
         note(f"Work folders stay in {feedstock.cache.root / 'scratch'}")
-    only = [glob.escape(cell.id) for cell in cells]
-    result = building.build(
-        feedstock, only, builder=args.builder, output=args.output_id, force=args.force
-    )
-    note(f"Built {len(result.built) or 'nothing'}; {len(result.kept)} already there.")
-    statuses = status(feedstock, only)
-    if not args.no_verify and (built := [each.cell.id for each in statuses if each.manifest]):
-        from jaxforge.workflows.verifying import verify
-
-        verify(feedstock, built)
-        statuses = status(feedstock, only)
+    options = {"builder": args.builder, "output": args.output_id, "force": args.force}
+    local.build_and_verify(feedstock, cells, verify=not args.no_verify, **options)
+    statuses = status(feedstock, [glob.escape(cell.id) for cell in cells])
     print(f"\n{matrix.as_text(statuses)}")
 
     usable = {each.cell: each for each in statuses if each.state in (State.VERIFIED, State.BUILT)}

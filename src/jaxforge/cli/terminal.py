@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from jaxforge.progress import Progress, SetDone
 if TYPE_CHECKING:
     import rich.progress
 
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 class Terminal(Progress):
     def __init__(self) -> None:
@@ -20,6 +23,7 @@ class Terminal(Progress):
         self._mutex = threading.RLock()
 
     def note(self, message: str) -> None:
+        message = CONTROL.sub("?", message)  # it may quote a server or a wheel
         with self._mutex:
             if self._bars:
                 self._bars.console.out(message, highlight=False)

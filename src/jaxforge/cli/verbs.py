@@ -43,6 +43,9 @@ def register(verbs: Verbs) -> None:
     summary = "write a feedstock that builds without jaxforge"
     verbs.add(export, summary, writes=True).add_argument("dir", metavar="DIR", type=Path)
 
+    add = verbs.add(clean, "show and free what the cache holds", writes=True).add_argument
+    add("kinds", metavar="KIND", nargs="*", help="as it shows them; default: all but compiled")
+
 
 def init(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.workflows.init import init
@@ -114,6 +117,26 @@ def _summary(verb: str, past: str, done: list[str], present: int, dry_run: bool)
     if dry_run:
         return "\n".join(f"Would {verb} {name}" for name in done or ["nothing"])
     return f"{past} {len(done) or 'nothing'}; {present} already there."
+
+
+def clean(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.cleaning import KINDS, clean
+
+    result = clean(feedstock, args.kinds, args.dry_run)
+    removed = "would be removed" if args.dry_run else "removed"
+    rows = [("KIND", "SIZE", "HOLDS", "NOTE")]
+    for each in result.holdings:
+        note = (f"kept: {each.kept}" if each.kept else removed) if each.size else ""
+        rows.append((each.kind, f"{each.size / 1e6:.1f} MB", KINDS[each.kind].holds, note))
+    freed = f"{'Would free' if args.dry_run else 'Freed'} {result.freed / 1e6:.1f} MB"
+    return Reply(
+        f"{table(rows)}\n{freed} in {feedstock.cache.root}",
+        {
+            "cache": str(feedstock.cache.root),
+            "freed": result.freed,
+            "kinds": [{"kind": h.kind, "bytes": h.size, "kept": h.kept} for h in result.holdings],
+        },
+    )
 
 
 def lint(feedstock: Feedstock, args: Namespace) -> Reply:

@@ -103,7 +103,9 @@ def stale(root: Path, rendered: dict[str, bytes]) -> list[str]:
 
 
 def write(root: Path, rendered: dict[str, bytes]) -> list[str]:
-    """Returns the files that changed."""
+    """Returns the files that changed. The caller keeps other writers out of `root`."""
+    for folder in {(root / name).parent for name in rendered}:
+        files.sweep_partials(folder)
     changed = stale(root, rendered)
     for name in changed:
         if name in rendered:

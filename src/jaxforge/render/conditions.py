@@ -16,17 +16,19 @@ PACKAGE_AXES = ("target_platform", "py", "jax_version")
 
 def coordinates(cell: Cell, axes: tuple[str, ...] = AXES) -> tuple[str, ...]:
     values = (cell.platform, cell.accelerator, cell.python.tag, str(cell.jax))
-    return tuple(values[AXES.index(axis)] for axis in axes)
+    return values if axes is AXES else tuple(values[AXES.index(axis)] for axis in axes)
 
 
 def deciding_axes(values: Mapping[Cell, Hashable], always: tuple[str, ...]) -> tuple[str, ...]:
     """`always`, and the fewest more axes that decide the value. A version is the likely cause."""
     preferred = ("target_platform", "accelerator", "jax_version", "py")
+    points = [(coordinates(cell), value) for cell, value in values.items()]
     for count in range(len(AXES)):
         for more in combinations(preferred, count):
             axes = tuple(axis for axis in AXES if axis in always + more)
+            places = [AXES.index(axis) for axis in axes]
             seen: dict[tuple[str, ...], Hashable] = {}
-            if all(seen.setdefault(coordinates(c, axes), v) == v for c, v in values.items()):
+            if all(seen.setdefault(tuple([at[p] for p in places]), v) == v for at, v in points):
                 return axes
     return AXES
 

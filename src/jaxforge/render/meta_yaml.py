@@ -93,10 +93,11 @@ def _output(builds: Sequence[Output]) -> str:
         return [f"{key}: {value(build)}  # [{when(build)[0]}]" for build in builds]
 
     def section(title: str, items: Callable[[Output], Sequence[Any]]) -> list[str]:
-        shared = [item for item in items(first) if all(item in items(b) for b in builds)]
+        own = [items(build) for build in builds]
+        shared = [item for item in own[0] if all(item in each for each in own)]
         lines = list(_items(shared, 8))
-        for build in builds:
-            lines += _items((item for item in items(build) if item not in shared), 8, when(build))
+        for build, each in zip(builds, own, strict=True):
+            lines += _items((item for item in each if item not in shared), 8, when(build))
         return [f"      {title}:", *lines] if lines else []
 
     def run(build: Output) -> list[Any]:

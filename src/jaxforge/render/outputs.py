@@ -8,6 +8,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -29,29 +30,29 @@ class Output:
     all_cells: Sequence[Cell]
     pins: tuple[Output, ...]
 
-    @property
+    @cached_property
     def sample(self) -> Package:
         """For what comes from a table row, and so is the same in every cell."""
         return next(iter(self.packages.values()))
 
-    @property
+    @cached_property
     def variable(self) -> str:
         return self.label.replace("-", "_")
 
-    @property
+    @cached_property
     def _follows_jax(self) -> bool:
         return all(str(p.version) == str(cell.jax) for cell, p in self.packages.items())
 
-    @property
+    @cached_property
     def version(self) -> str:
         return "${{ jax_version }}" if self._follows_jax else f"${{{{ {self.variable}_version }}}}"
 
-    @property
+    @cached_property
     def string(self) -> str:
         prefix = self.sample.build_prefix.replace(self.sample.python.tag, "${{ py }}")
         return f"{prefix}_${{{{ {self.variable}_build }}}}"
 
-    @property
+    @cached_property
     def context(self) -> dict[str, str]:
         versions = {cell: str(package.version) for cell, package in self.packages.items()}
         builds = {cell: f"h{p.digest}_{p.number}" for cell, p in self.packages.items()}
@@ -59,12 +60,12 @@ class Output:
         context = {} if self._follows_jax else context
         return context | {f"{self.variable}_build": lookup(builds, PACKAGE_AXES, "h0_0")}
 
-    @property
+    @cached_property
     def skip(self) -> str | None:
         absent = {cell: cell not in self.packages for cell in self.all_cells}
         return condition(absent, ("accelerator",)) if any(absent.values()) else None
 
-    @property
+    @cached_property
     def comment(self) -> str | None:
         if self.sample.flavor and any(spec.startswith("__") for spec in self.sample.depends):
             return "Needs the driver and outranks the CPU build, so a GPU host gets it by default."
@@ -72,11 +73,11 @@ class Output:
             return "Ranks last and needs no driver: for login nodes and image builds."
         return None
 
-    @property
+    @cached_property
     def tools(self) -> list[str]:
         return ["python", *([PATCHELF] if self.sample.layout.rpath else [])]
 
-    @property
+    @cached_property
     def script(self) -> str:
         package, layout = self.sample, self.sample.layout
         options = [
@@ -89,7 +90,7 @@ class Output:
         command = 'python "$RECIPE_DIR/staging.py" --prefix "$PREFIX" --site-packages "$SP_DIR"'
         return " \\\n  ".join([command, *map(shlex.join, options)]) + "\n"
 
-    @property
+    @cached_property
     def record(self) -> str:
         """A file that shows the package is there, for one that has nothing to import."""
         return f"lib/python*/site-packages/{self.variable}-*.dist-info/RECORD"

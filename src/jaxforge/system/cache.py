@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxforge.system import files
+
+# By root: a shared lock, which this process holds until it ends.
+_claims: dict[Path, int] = {}
+_mutex = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -23,15 +30,41 @@ class Cache:
 
         return cls(user_cache_path("jaxforge").resolve(), keep_scratch)
 
+    def folder(self, name: str) -> Path:
+        """From here on, `jaxforge clean` in another process leaves the cache alone."""
+        with _mutex, suppress(OSError):  # a cache that cannot be written cannot be cleaned either
+            if self.root not in _claims:
+                descriptor = self._open_claim()
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+                _claims[self.root] = descriptor
+        return self.root / name
+
+    def _open_claim(self) -> int:
+        self.root.mkdir(parents=True, exist_ok=True)
+        return os.open(self.root / ".in-use", os.O_CREAT | os.O_RDWR, 0o666)
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Yields whether no other process uses the cache. If so, none starts to in the block."""
+        with _mutex:
+            if self.root in _claims:
+                os.close(_claims.pop(self.root))
+        descriptor = self._open_claim()
+        try:
+            yield files.try_lock(descriptor)
+        finally:
+            os.close(descriptor)
+
     def wheel(self, sha256: str) -> Path:
         """A source archive is kept the same way."""
-        return self.root / "wheels" / f"{sha256}.whl"
+        return self.folder("wheels") / f"{sha256}.whl"
 
     def holds(self, sha256: str) -> bool:
-        return self.wheel(sha256).is_file() and files.sha256(self.wheel(sha256)) == sha256
+        path = self.wheel(sha256)
+        return path.is_file() and files.remembered_sha256(path) == sha256
 
     def compiled(self, key: str) -> Path:
-        return self.root / "compiled" / key
+        return self.folder("compiled") / key
 
     def forget_compiled(self, key: str | None) -> None:
         for folder in self.compiled("").glob(f"{key}*/") if key else ():
@@ -39,19 +72,22 @@ class Cache:
                 folder.rename(bin / "old")
 
     def metadata(self, sha256: str) -> Path:
-        return self.root / "metadata" / f"{sha256}.txt"
+        return self.folder("metadata") / f"{sha256}.txt"
 
     def listing(self, key: str) -> Path:
-        return self.root / "listings" / f"{key}.json"
+        return self.folder("listings") / f"{key}.json"
+
+    def rendered(self, key: str) -> Path:
+        return self.folder("rendered") / f"{key}.json"
 
     def tool(self, key: str) -> Path:
-        return self.root / "tools" / key
+        return self.folder("tools") / key
 
     @property
     def conda(self) -> Path:
         """Repodata and unpacked packages, laid out as rattler expects."""
-        return self.root / "conda"
+        return self.folder("conda")
 
     def scratch(self) -> AbstractContextManager[Path]:
         """On the cache's file system, so that environments are made of hard links."""
-        return files.scratch(self.root / "scratch", self.keep_scratch)
+        return files.scratch(self.folder("scratch"), self.keep_scratch)

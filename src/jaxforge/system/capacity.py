@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 from contextlib import suppress
@@ -26,7 +27,20 @@ def memory() -> int:
     return total
 
 
+def free_disk(folder: Path) -> int:
+    return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
+
+
+def require_free_disk(folder: Path) -> None:
+    """For after a failure, which a library or a program may have put down to something else."""
+    if free_disk(folder) < 1 << 20:
+        raise disk_full(folder)
+
+
+def disk_full(folder: Path) -> OSError:
+    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+
+
 def slots(folder: Path, memory_each: float, disk_each: float) -> int:
     """For jobs that each take a core, and these bytes of memory and of `folder`'s disk."""
-    free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
-    return max(1, int(min(cores(), memory() // memory_each, free // disk_each)))
+    return max(1, int(min(cores(), memory() // memory_each, free_disk(folder) // disk_each)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import hashlib
 import os
-import shutil
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +25,7 @@ from jaxforge.errors import (
     UsageError,
 )
 from jaxforge.progress import Progress
-from jaxforge.system import files, host
+from jaxforge.system import capacity, files, host, parallel
 from jaxforge.system.cache import Cache
 from jaxforge.system.redact import ENCODE_FIX, is_well_formed, redact
 
@@ -59,6 +60,13 @@ def _unreachable(error: Exception) -> NetworkError:
     return NetworkError(redact(f"cannot read the conda channels: {error}. {NETWORK_FIX}"))
 
 
+def _raise_if_full(message: str, folder: Path) -> None:
+    """rattler reports a full disk as a failure to fetch, often without the cause."""
+    if os.strerror(errno.ENOSPC) in message:
+        raise capacity.disk_full(folder)
+    capacity.require_free_disk(folder)
+
+
 class Conda:
     """Solves against `channels`, and from cached repodata when they cannot be reached."""
 
@@ -76,6 +84,8 @@ class Conda:
                 redact(f"not a conda channel: {error}. Check [conda] channels and channel_alias.")
             ) from error
         self._offline = False
+        # Solves share one gateway, and each drops what it knows of our channel.
+        self._solving = threading.RLock()
 
     @cached_property
     def _client(self) -> rattler.Client:
@@ -98,6 +108,13 @@ class Conda:
         ours: Path | None = None,
     ) -> list[Record]:
         """With conda's default, flexible priority: what a user's own solve would do."""
+        with self._solving:
+            return self._solve(specs, platform, virtual, ours)
+
+    def _solve(
+        self, specs: Sequence[str], platform: str, virtual: Mapping[str, str], ours: Path | None
+    ) -> list[Record]:
+        parallel.checkpoint()
         first = [rattler.Channel(ours.as_uri())] if ours else []
         for channel in first:
             self._gateway.clear_repodata_cache(channel)
@@ -121,6 +138,7 @@ class Conda:
         except exceptions.SolverError as error:
             raise UnsolvableError(redact(str(error).strip())) from error
         except exceptions.GatewayError as error:
+            _raise_if_full(str(error), self.cache.root)
             if self._offline:
                 raise _unreachable(error) from error
             self._offline = True
@@ -138,7 +156,8 @@ class Conda:
         """Whether the channels have any package of this name. Mirrors are often partial."""
         subdirs = [rattler.Subdir(platform), rattler.Subdir("noarch")]
         try:
-            return any(asyncio.run(self._gateway.query(self.channels, subdirs, [name], False)))
+            with self._solving:
+                return any(asyncio.run(self._gateway.query(self.channels, subdirs, [name], False)))
         except exceptions.GatewayError as error:
             raise _unreachable(error) from error
 
@@ -159,6 +178,7 @@ class Conda:
                 raise IntegrityError(
                     f"{text}. The channel's file differs from its index."
                 ) from error
+            _raise_if_full(text, self.cache.root)
             if "failed to fetch" in text:
                 raise NetworkError(f"{text}. {NETWORK_FIX}") from error
             raise BuildError(f"cannot install into {prefix}: {text}") from error
@@ -172,7 +192,7 @@ class Conda:
         ready = prefix / ".ready"
         with files.locked(prefix.with_suffix(".lock"), self.progress):
             if not ready.is_file() or ready.read_bytes() != bytes(prefix):
-                shutil.rmtree(prefix, ignore_errors=True)
+                files.remove_tree(prefix)
                 with self.progress.task(f"Installing {', '.join(specs)}"):
                     try:
                         self.install(self.solve(specs, platform, host_virtual_packages()), prefix)

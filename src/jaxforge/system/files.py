@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import itertools
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jaxforge.progress import SILENT, Progress
 
 PARTIAL = ".partial"
 
+_hashes: dict[tuple[int, ...], str] = {}
+
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def remembered_sha256(path: Path) -> str:
+    """Read once per process, for as long as nothing about the file changes."""
+    stat = path.stat()
+    # A change within one tick of the file system's clock would not show.
+    if time.time() - stat.st_ctime < 0.1 or not stat.st_ctime_ns % 10**9:
+        return sha256(path)
+    key = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    if key not in _hashes:
+        _hashes[key] = sha256(path)
+    return _hashes[key]
 
 
 @contextmanager
@@ -71,22 +87,81 @@ def sweep_partials(folder: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
+def remove_tree(folder: Path) -> None:
+    """As much as can be removed. Bazel leaves read-only folders, which stop any user but root."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        for parent, names, _ in os.walk(folder):
+            for path in (Path(parent), *(Path(parent, name) for name in names)):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def try_lock(descriptor: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _wait_for_lock(descriptor: int, folder: Path, progress: Progress) -> None:
+    from jaxforge.system import parallel
+
+    for turn in itertools.count():
+        if try_lock(descriptor):
+            return
+        if turn == 100:
+            progress.note(f"Waiting for another job, which is using {folder}")
+        parallel.checkpoint()
+        time.sleep(0.02)
+
+
 @contextmanager
 def locked(path: Path, progress: Progress = SILENT) -> Iterator[None]:
-    """Exclusive between processes. The kernel frees it when its holder dies."""
-    from filelock import FileLock, Timeout
-
+    """Exclusive between processes and between threads. The kernel frees it when its holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o666)
     try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        progress.note(f"Waiting for another jaxforge, which is using {path.parent}")
-        lock.acquire()
-    try:
+        if not try_lock(descriptor):
+            _wait_for_lock(descriptor, path.parent, progress)
         yield
     finally:
-        lock.release()
+        os.close(descriptor)
+
+
+@contextmanager
+def locked_folder(folder: Path, progress: Progress = SILENT) -> Iterator[None]:
+    """The same with no lock file, for a folder that is committed. NFS has no such lock."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            _wait_for_lock(descriptor, folder, progress)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def abandoned(parent: Path) -> Iterator[Path]:
+    """The scratch folders that no process is using. Each is held until the next is asked for."""
+    for owner in parent.glob("*/.owner"):
+        try:
+            file = owner.open("r+b")
+        except OSError:  # it has just been removed, or it is another user's
+            continue
+        with file:
+            if try_lock(file.fileno()):
+                yield owner.parent
+
+
+def sweep_scratch(parent: Path) -> None:
+    """The caller holds the lock on `parent`."""
+    for old in abandoned(parent):
+        remove_tree(old / "w")
+        if not (old / "w").exists():
+            remove_tree(old)
 
 
 @contextmanager
@@ -96,14 +171,7 @@ def scratch(parent: Path, keep: bool = False) -> Iterator[Path]:
     With `keep` it outlives the block, until the next process makes one here.
     """
     with locked(parent / ".lock"):
-        for old in parent.glob("*/.owner"):
-            with old.open("ab") as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except OSError:
-                    continue
-                shutil.rmtree(old.with_name("w"), ignore_errors=True)
-                shutil.rmtree(old.parent, ignore_errors=True)
+        sweep_scratch(parent)
         folder = parent / secrets.token_hex(4)
         folder.mkdir()
         owner = os.open(folder / ".owner", os.O_CREAT | os.O_WRONLY, 0o666)
@@ -114,5 +182,5 @@ def scratch(parent: Path, keep: bool = False) -> Iterator[Path]:
     finally:
         if not keep:
             # The owner file stays, so that the next sweep finishes an interrupted removal.
-            shutil.rmtree(folder / "w", ignore_errors=True)
+            remove_tree(folder / "w")
             os.close(owner)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -16,6 +15,7 @@ from urllib3.util import Retry
 from jaxforge import __version__
 from jaxforge.errors import NetworkError, UsageError
 from jaxforge.progress import SetDone
+from jaxforge.system import parallel
 from jaxforge.system.redact import ENCODE_FIX, is_well_formed, redact
 
 if TYPE_CHECKING:
@@ -40,6 +40,15 @@ def _unreachable(url: str, error: BaseException) -> NetworkError:
     )
 
 
+def _up_to(response: requests.Response, limit: int) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_content(1 << 16):
+        body += chunk
+        if len(body) > limit:
+            break
+    return bytes(body[:limit])
+
+
 class Http:
     """Honours the proxy variables, .netrc and SSL_CERT_FILE."""
 
@@ -55,7 +64,6 @@ class Http:
             (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         )
         self._verify: str | bool = os.environ.get("SSL_CERT_FILE") or certificates or True
-        self.cancelled = threading.Event()
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"jaxforge/{__version__}"
         retry = Retry(
@@ -82,7 +90,7 @@ class Http:
             response = self._session.get(
                 url, headers=headers, auth=auth, stream=stream, timeout=TIMEOUT, verify=self._verify
             )
-        except OSError as error:
+        except (OSError, ValueError) as error:  # a redirect can name a malformed address
             raise _unreachable(url, error) from error
         if response.ok or response.status_code in allow:
             return response
@@ -94,6 +102,14 @@ class Http:
         )
         status = f"{response.status_code} {response.reason}"
         raise NetworkError(redact(f"{url.partition('?')[0]} answered {status}. {fix}"))
+
+    def read(self, url: str, limit: int, allow: tuple[int, ...] = ()) -> bytes | None:
+        """The body, or a little over `limit` bytes of it. None for a status in `allow`."""
+        with self.get(url, stream=True, allow=allow) as response:
+            try:
+                return _up_to(response, limit + 1) if response.ok else None
+            except requests.RequestException as error:
+                raise _unreachable(url, error) from error
 
     def size(self, url: str) -> int | None:
         """The file's length, if the server gives ranges of it."""
@@ -117,8 +133,7 @@ class Http:
                 try:
                     with partial.open("ab" if resumed else "wb") as file:
                         for chunk in response.iter_content(1 << 16):
-                            if self.cancelled.is_set():
-                                raise KeyboardInterrupt
+                            parallel.checkpoint()
                             file.write(chunk)
                             set_done(file.tell())
                     return
@@ -155,7 +170,7 @@ class RemoteFile(io.RawIOBase):
             if response.status_code != 206:
                 raise NoRanges
             try:
-                data = response.content[: end - self._position]
+                data = _up_to(response, end - self._position)
             except requests.RequestException as error:
                 raise NoRanges from error
         view[: len(data)] = data

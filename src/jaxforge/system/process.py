@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jaxforge.errors import MissingToolError
+from jaxforge.system import parallel
 
 
 @dataclass(frozen=True)
@@ -37,29 +42,51 @@ def run(
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
 ) -> Outcome:
-    def text(output: bytes | None) -> str:
-        return (output or b"").decode(errors="replace")
+    pipe = subprocess.PIPE
+    with started(command, cwd=cwd, env=env, stdout=pipe, stderr=pipe) as child:
+        return finish(child, timeout=timeout)
 
+
+@contextmanager
+def started(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A child that does not outlive the block. The options are Popen's."""
     try:
-        done = subprocess.run(
-            command,
-            cwd=cwd,
-            env=env,
-            timeout=timeout,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
-        return Outcome(f"no answer after {timeout:g} s", text(error.stdout), text(error.stderr))
+        child = subprocess.Popen(command, **{"stdin": subprocess.DEVNULL, **options})
     except FileNotFoundError as error:
         raise MissingToolError(
             f"{command[0]} was not found. Install it, or give its full path."
         ) from error
-    failure = f"exit status {done.returncode}" if done.returncode else None
-    if done.returncode < 0:
-        failure = f"killed by signal {-done.returncode}: {signal.strsignal(-done.returncode)}"
-    return Outcome(failure, text(done.stdout), text(done.stderr))
+    with child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def finish(
+    child: subprocess.Popen[bytes], stdin: bytes | None = None, timeout: float | None = None
+) -> Outcome:
+    def text(output: bytes | None) -> str:
+        return (output or b"").decode(errors="replace")
+
+    if child.stdin:
+        with suppress(BrokenPipeError), child.stdin:
+            child.stdin.write(stdin or b"")
+        child.stdin = None
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while True:
+        try:
+            stdout, stderr = child.communicate(timeout=0.2)
+            break
+        except subprocess.TimeoutExpired as error:
+            parallel.checkpoint()
+            if time.monotonic() > deadline:
+                silent = f"no answer after {timeout:g} s"
+                return Outcome(silent, text(error.stdout), text(error.stderr))
+    failure = f"exit status {child.returncode}" if child.returncode else None
+    if child.returncode < 0:
+        failure = f"killed by signal {-child.returncode}: {signal.strsignal(-child.returncode)}"
+    return Outcome(failure, text(stdout), text(stderr))
 
 
 def for_tool(prefix: Path, home: Path) -> dict[str, str]:

@@ -34,7 +34,3 @@ class Combined:
 
     def download(self, file: Listed, partial: Path, set_done: SetDone) -> None:
         self._served_by[file.filename].download(file, partial, set_done)
-
-    def cancel(self) -> None:
-        for index in self._indexes:
-            index.cancel()

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import io
+import re
 import shutil
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, Protocol
+from typing import Protocol
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
+from jaxforge import staging
 from jaxforge.errors import IntegrityError, UsageError
 from jaxforge.model import Listed, is_wheel_name
 from jaxforge.progress import SetDone
+
+MAX_METADATA = 4 << 20
 
 
 class Index(Protocol):
@@ -29,23 +35,39 @@ class Index(Protocol):
     def download(self, file: Listed, partial: Path, set_done: SetDone) -> None:
         """Complete `partial`, which may hold the start of the file."""
 
-    def cancel(self) -> None:
-        """Make the downloads in other threads stop soon."""
 
-
-def read_metadata(wheel: Path | IO[bytes], filename: str) -> bytes:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            for name in archive.namelist():
-                if name.count("/") == 1 and name.endswith(".dist-info/METADATA"):
-                    return archive.read(name)
-            reason = "it has no METADATA"
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        reason = f"it is truncated or not a zip file ({error})"
-    raise IntegrityError(
+def unsound(filename: str, reason: object) -> IntegrityError:
+    return IntegrityError(
         f"{filename} is not a sound wheel: {reason}. "
         "Replace it on the index, or pin another version."
     )
+
+
+def plain_specifiers(specifiers: SpecifierSet) -> SpecifierSet:
+    """After ===, any text is legal, and it would reach the lock and the terminal."""
+    if not re.fullmatch(r"[\w.*+!<>=~,-]*", str(specifiers), re.ASCII):
+        raise ValueError(f"{str(specifiers)!r} is not a range of versions")
+    return specifiers
+
+
+def read_metadata(wheel: Path | io.RawIOBase, filename: str) -> bytes:
+    raw = io.FileIO(wheel) if isinstance(wheel, Path) else wheel
+    try:
+        with staging.Bounded(raw, 1 << 16) as file, zipfile.ZipFile(file) as archive:
+            staging.require_within_limits(archive.infolist())
+            for member in archive.infolist():
+                if not re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename):
+                    continue
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise unsound(filename, "its METADATA has an unknown compression")
+                if member.header_offset >= 0:
+                    with archive.open(member) as text:
+                        return text.read(MAX_METADATA + 1)
+    except staging.OverLimit as error:
+        raise unsound(filename, error) from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise unsound(filename, f"it is truncated or not a zip file ({error})") from error
+    raise unsound(filename, "it has no METADATA")
 
 
 class FolderIndex:
@@ -70,6 +92,3 @@ class FolderIndex:
 
     def download(self, file: Listed, partial: Path, set_done: SetDone) -> None:
         shutil.copyfile(file.location, partial)
-
-    def cancel(self) -> None:
-        pass

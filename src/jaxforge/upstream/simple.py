@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import json
 import re
+import threading
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from pypi_simple import (
     ACCEPT_JSON_PREFERRED,
@@ -26,7 +27,7 @@ from jaxforge.system import files
 from jaxforge.system.cache import Cache
 from jaxforge.system.http import Http, NoRanges, RemoteFile
 from jaxforge.system.redact import redact
-from jaxforge.upstream.index import read_metadata
+from jaxforge.upstream.index import MAX_METADATA, plain_specifiers, read_metadata
 
 
 class SimpleIndex:
@@ -37,15 +38,22 @@ class SimpleIndex:
         self._flat = flat
         self._cache, self._progress = cache, progress
         self._listings: dict[str, tuple[Listed, ...]] = {}
+        self._mutexes: dict[str, threading.Lock] = {}
         self.from_cache = False
 
     def listing(self, project: str) -> tuple[Listed, ...]:
+        with self._mutexes.setdefault(project, threading.Lock()):
+            return self._listing(project)
+
+    def _listing(self, project: str) -> tuple[Listed, ...]:
         if project not in self._listings:
             url = self._http.base + ("" if self._flat else f"{project}/")
             saved = self._cache.listing(hashlib.sha256(f"{url} {project}".encode()).hexdigest())
             try:
                 listing = self._request(url, project)
-                files.write(saved, json.dumps(records.plain(listing)))
+                # Some indexes put the password or a token into their links.
+                public = [replace(file, location=redact(file.location)) for file in listing]
+                files.write(saved, json.dumps(records.plain(public)))
             except NetworkError as error:
                 try:
                     listing = records.convert(json.loads(saved.read_bytes()), tuple[Listed, ...])
@@ -77,29 +85,25 @@ class SimpleIndex:
     def peek_metadata(self, file: Listed) -> bytes | None:
         if file.has_metadata:
             # Mirrors often announce this file and do not serve it.
-            response = self._http.get(f"{file.location}.metadata", allow=(403, 404))
-            if response.ok:
-                return response.content
+            text = self._http.read(f"{file.location}.metadata", MAX_METADATA, allow=(403, 404))
+            if text is not None:
+                return text
         size = file.size or self._http.size(file.location)
         if not size:
             return None
         try:
-            remote = io.BufferedReader(RemoteFile(self._http, file.location, size), 1 << 16)
-            return read_metadata(remote, file.filename)
+            return read_metadata(RemoteFile(self._http, file.location, size), file.filename)
         except (NoRanges, IntegrityError):
             return None
 
     def download(self, file: Listed, partial: Path, set_done: SetDone) -> None:
         self._http.download(file.location, partial, set_done)
 
-    def cancel(self) -> None:
-        self._http.cancelled.set()
-
 
 def _listed(file: DistributionPackage) -> Listed:
     try:
-        requires_python = SpecifierSet(file.requires_python or "")
-    except InvalidSpecifier:
+        requires_python = plain_specifiers(SpecifierSet(file.requires_python or ""))
+    except ValueError:
         requires_python = None  # the wheel's own metadata is read in any case
     sha256 = file.digests.get("sha256", "").lower()
     return Listed(

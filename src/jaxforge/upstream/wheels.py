@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,12 +11,13 @@ from packaging.metadata import parse_email
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from jaxforge import staging
 from jaxforge.errors import IntegrityError, StaleError
 from jaxforge.model import Listed, Metadata, Wheel
 from jaxforge.progress import Progress
-from jaxforge.system import files
+from jaxforge.system import files, parallel
 from jaxforge.system.cache import Cache
-from jaxforge.upstream.index import Index, read_metadata
+from jaxforge.upstream.index import MAX_METADATA, Index, plain_specifiers, read_metadata, unsound
 
 PARALLEL = 6
 
@@ -61,16 +61,29 @@ class Upstream:
         return {wheel: listed[wheel.filename] for wheel in wheels}
 
     def _each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R]:
-        with ThreadPoolExecutor(PARALLEL) as pool:
-            futures = {item: pool.submit(work, item) for item in dict.fromkeys(items)}
-            try:
-                return {item: future.result() for item, future in futures.items()}
-            except BaseException:
-                self.index.cancel()
-                pool.shutdown(cancel_futures=True)
-                raise
+        unique = list(dict.fromkeys(items))
+        if len(unique) == 1:
+            return {unique[0]: work(unique[0])}
+        with parallel.crew(PARALLEL) as crew:
+            futures = {item: crew.submit(work, item) for item in unique}
+            return {item: parallel.result(future) for item, future in futures.items()}
+
+    def _complete(self, file: Listed, partial: Path) -> None:
+        if (file.size or 0) > staging.MAX_WHEEL:
+            raise _too_large(file)
+        with self._progress.task(file.filename, file.size) as show:
+
+            def set_done(size: int) -> None:
+                if size > staging.MAX_WHEEL:  # whatever the listing said
+                    partial.unlink()
+                    raise _too_large(file)
+                show(size)
+
+            self.index.download(file, partial, set_done)
 
     def _metadata(self, file: Listed) -> Metadata:
+        if (file.size or 0) > staging.MAX_WHEEL:
+            raise _too_large(file)
         sha256 = file.sha256 or self._download_unhashed(file)
         wheel, saved = Wheel(file.filename, sha256), self._cache.metadata(sha256)
         if saved.is_file():
@@ -86,8 +99,7 @@ class Upstream:
         if Path(file.location).is_file():
             return files.sha256(Path(file.location))
         with self._cache.scratch() as folder:
-            with self._progress.task(file.filename, file.size) as set_done:
-                self.index.download(file, folder / "wheel", set_done)
+            self._complete(file, folder / "wheel")
             sha256 = files.sha256(folder / "wheel")
             files.link_or_copy(folder / "wheel", self._cache.wheel(sha256))
         return sha256
@@ -102,8 +114,7 @@ class Upstream:
                 self._progress.warn(f"The cached {file.filename} is damaged; fetching it again.")
             # If a resumed file is wrong, the fault may be in its old part: start over, once.
             for _ in range(2 if partial.exists() else 1):
-                with self._progress.task(file.filename, file.size) as set_done:
-                    self.index.download(file, partial, set_done)
+                self._complete(file, partial)
                 actual = files.sha256(partial)
                 if actual == sha256:
                     partial.replace(path)
@@ -117,14 +128,25 @@ class Upstream:
         )
 
 
+def _too_large(file: Listed) -> IntegrityError:
+    return unsound(file.filename, f"it is over the limit of {staging.MAX_WHEEL >> 30} GiB")
+
+
 def _parse(wheel: Wheel, text: bytes) -> Metadata:
+    if len(text) > MAX_METADATA:
+        raise unsound(wheel.filename, f"its METADATA is over the limit of {MAX_METADATA >> 20} MiB")
     fields, unparsed = parse_email(text)
     try:
         if "name" not in fields or {"requires-dist", "requires-python"} & unparsed.keys():
             raise ValueError("its fields cannot be read")
         requires = tuple(Requirement(line) for line in fields.get("requires_dist", []))
-        return Metadata(wheel, requires, SpecifierSet(fields.get("requires_python", "")))
-    except ValueError as error:
+        python = plain_specifiers(SpecifierSet(fields.get("requires_python", "")))
+        for requirement in requires:
+            plain_specifiers(requirement.specifier)
+            if requirement.marker:  # some parse, and cannot be evaluated
+                requirement.marker.evaluate({"extra": ""})
+        return Metadata(wheel, requires, python)
+    except (ValueError, KeyError, RecursionError) as error:
         raise IntegrityError(
             f"{wheel.filename} has unsound metadata: {error}. Pin another version."
         ) from error

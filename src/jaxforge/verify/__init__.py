@@ -7,21 +7,27 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from jaxforge.errors import UnsolvableError
 from jaxforge.evidence import Check, Installed, Manifest, Result
 from jaxforge.model import Package, Suite
 from jaxforge.progress import Progress
 from jaxforge.rules import Rules
+from jaxforge.system import parallel
 from jaxforge.system.conda import Conda
 from jaxforge.verify import cuda, device, suites
 from jaxforge.verify.sandbox import sandbox
 from jaxforge.verify.solving import Solver, lowest_versions
 
 ORIGIN, SMOKE, PIP_CHECK = "origin", "smoke", "pip-check"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,35 +46,48 @@ class Verifier:
     progress: Progress
     suites: Sequence[Suite] = ()
     # By package hash: cells share packages.
-    _imported: dict[str, Check] = field(default_factory=dict)
+    _imported: dict[str, Future[Check]] = field(default_factory=dict)
+    # A GPU may take one process at a time, and a suite takes the whole machine.
+    _exclusive: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, manifest: Manifest) -> Verdicts:
+        with parallel.crew(1) as crew:
+            return self.start(manifest, crew)()
+
+    def start(self, manifest: Manifest, crew: parallel.Crew) -> Callable[[], Verdicts]:
+        """Gives the cell's jobs to `crew`, and returns what waits for them."""
         solver = Solver(self.conda, self.rules, self.channel, manifest)
-        with self.progress.task(f"{manifest.id}: solving"):
-            checks = list(solver.checks())
+
+        def submit(what: str, work: Callable[..., T], *arguments: object) -> Future[T]:
+            def job() -> T:
+                with self.progress.task(f"{manifest.id}: {what}"):
+                    return work(*arguments)
+
+            return crew.submit(job)
+
+        solves = submit("solving", lambda: list(solver.checks()))
         if reason := solver.why_not_native:
-            checks += [
-                Check(f"import:{p.label}", Result.NOT_RUN, reason) for p in manifest.packages
-            ]
-            checks.append(Check(ORIGIN, Result.NOT_RUN, reason))
+            names = [*(f"import:{p.label}" for p in manifest.packages), ORIGIN]
+            checks = [Check(name, Result.NOT_RUN, reason) for name in names]
             checks += [
                 Check(suites.check_name(s), Result.NOT_RUN, reason, True) for s in self.suites
             ]
-            return Verdicts(checks + self._pending(manifest, reason))
+            return lambda: Verdicts(solves.result() + checks + self._pending(manifest, reason))
 
-        for package in manifest.packages:
-            sha256 = manifest.hashes[package.path]
+        whole = submit("the whole install", self._whole, manifest, solver)
+        hashes = {manifest.hashes[package.path]: package for package in manifest.packages}
+        for sha256, package in hashes.items():
             if sha256 not in self._imported:
-                with self.progress.task(f"{manifest.id}: {package.label} alone"):
-                    self._imported[sha256] = self._alone(package, solver)
-            checks.append(self._imported[sha256])
-        with self.progress.task(f"{manifest.id}: the whole install"):
-            whole = self._whole(manifest, solver)
-        checks += whole.checks
-        for suite in self.suites:
-            with self.progress.task(f"{manifest.id}: the {suite.name} suite"):
-                checks.append(self._suite(suite, manifest, solver))
-        return Verdicts(checks, whole.environment, whole.devices)
+                what = f"{package.label} alone"
+                self._imported[sha256] = submit(what, self._alone, package, solver)
+        ran = [submit(f"the {s.name} suite", self._suite, s, manifest, solver) for s in self.suites]
+
+        def wait() -> Verdicts:
+            checks = solves.result() + [self._imported[sha256].result() for sha256 in hashes]
+            checks += whole.result().checks + [suite.result() for suite in ran]
+            return replace(whole.result(), checks=checks)
+
+        return wait
 
     def _suite(self, suite: Suite, manifest: Manifest, solver: Solver) -> Check:
         name = suites.check_name(suite)
@@ -78,7 +97,7 @@ class Verifier:
             return Check(name, Result.FAILED, str(error))
         if strangers := solver.strangers(records, exact=True):
             return Check(name, Result.FAILED, "\n".join(strangers))
-        with sandbox(self.conda, records) as box:
+        with sandbox(self.conda, records) as box, self._exclusive:
             return suites.run(box, suite)
 
     def _alone(self, package: Package, solver: Solver) -> Check:
@@ -125,9 +144,10 @@ class Verifier:
             if accelerator.toolkit:
                 checks += cuda.checks(box, manifest, accelerator.toolkit)
             if accelerator.device:
-                on_device, devices = device.checks(
-                    box, accelerator.device, self.launcher, self.progress
-                )
+                with self._exclusive:
+                    on_device, devices = device.checks(
+                        box, accelerator.device, self.launcher, self.progress
+                    )
                 checks += on_device
         return Verdicts(checks, environment, devices)
 

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from jaxforge import build as builders
 from jaxforge import evidence, records
 from jaxforge.channel import FolderChannel
-from jaxforge.errors import BuildError, MissingToolError, UsageError, suggest
+from jaxforge.errors import MissingToolError, UsageError, suggest
 from jaxforge.model import CPU, Cell, Lock, Package
-from jaxforge.render import META_YAML, RECIPE, variant_path
 from jaxforge.system import host
 from jaxforge.workflows.feedstock import Feedstock, select
-from jaxforge.workflows.fetching import fetch_cells
 from jaxforge.workflows.locking import require_rendered
 from jaxforge.workflows.status import manifest_of
 
@@ -49,8 +46,13 @@ def build(
     output: str | None = None,
     force: bool = False,
     dry_run: bool = False,
+    when_built: Callable[[list[Cell]], object] = lambda cells: None,
 ) -> Built:
-    """`output` builds one output, and the siblings that it pins."""
+    """`output` builds one output, and the siblings that it pins.
+
+    `when_built` gets cells that can be verified while the rest are being built. It runs in the
+    calling thread, and never gets the cells of a platform and Python that needed no work.
+    """
     builders.require_known(builder)
     lock = feedstock.current_lock()
     cells = select(lock.cells, only)
@@ -61,30 +63,43 @@ def build(
         cells = _compilable(feedstock, cells, builder)
     packages = _packages(lock, cells, output)
     channel = FolderChannel(feedstock.artifacts)
-
-    def split() -> Built:
-        todo = [package for package in packages if force or not channel.sha256(package)]
-        return Built(todo, [package for package in packages if package not in todo])
-
+    kept = [package for package in packages if not force and channel.sha256(package)]
+    result = Built([package for package in packages if package not in kept], kept)
     if dry_run:
-        return split()
+        return result
+    if result.built:
+        from jaxforge.workflows.pipeline import Pipeline, family
+
+        todo = {package: packages[package] for package in result.built}
+        _preflight(feedstock, todo.values())
+        for key in {job_of(feedstock, lock, c, p).compile_key for p, c in todo.items() if force}:
+            feedstock.cache.forget_compiled(key)
+        jobs = {p: (cell, job_of(feedstock, lock, cell, p)) for p, cell in todo.items()}
+        pipeline = Pipeline(feedstock, lock, jobs, builder, force)
+        with pipeline.running() as families:
+            for finished in families:
+                # A solve for one cell sees the packages of the others on its platform and Python.
+                _settle(feedstock, lock, [p for p in packages if family(p) in finished])
+                when_built([cell for cell in cells if not cell.gap and family(cell) in finished])
+        built = [package for package in packages if package in pipeline.built]
+        result = Built(built, [package for package in packages if package not in pipeline.built])
+        for row in filter(None, map(feedstock.rules.packages.get, sorted({p.name for p in built}))):
+            if row.notice:
+                feedstock.progress.warn(row.notice)
+    _settle(feedstock, lock, packages)
+    return result
+
+
+def _settle(feedstock: Feedstock, lock: Lock, packages: Collection[Package]) -> None:
+    channel = FolderChannel(feedstock.artifacts)
     with channel.writing(feedstock.progress):
-        result = split()
-        if result.built:
-            todo = {package: packages[package] for package in result.built}
-            _preflight(feedstock, todo.values())
-            for key in {
-                job_of(feedstock, lock, c, p).compile_key for p, c in todo.items() if force
-            }:
-                feedstock.cache.forget_compiled(key)
-            fetch_cells(feedstock, lock, todo.values())
-            _build_each(feedstock, lock, todo, builder, channel)
+        for platform in {package.platform for package in packages}:
+            channel.vouch_again(platform)
         for package in packages:
             for name in channel.evict_rivals(package):
                 feedstock.progress.note(f"Removed {name}, which is from another lock")
         manifests = (manifest_of(lock, cell, channel) for cell in lock.cells)
         evidence.save_current(channel.root, [manifest for manifest in manifests if manifest])
-    return result
 
 
 def _compilable(feedstock: Feedstock, cells: list[Cell], builder: str) -> list[Cell]:
@@ -114,6 +129,8 @@ def _preflight(feedstock: Feedstock, cells: Iterable[Cell]) -> None:
 
 
 def job_of(feedstock: Feedstock, lock: Lock, cell: Cell, package: Package) -> builders.Job:
+    from jaxforge.render import META_YAML, RECIPE, variant_path
+
     root = feedstock.root.resolve()
     return builders.Job(
         package=package,
@@ -122,32 +139,5 @@ def job_of(feedstock: Feedstock, lock: Lock, cell: Cell, package: Package) -> bu
         variant_file=root / variant_path(cell),
         a_jaxlib=next(each.label for each in lock.packages_of(cell) if each.flavor),
         compile_key=records.digest([cell.id, cell.compile])[:16] if cell.compile else None,
+        compression_level=builders.COMPRESSION_LEVELS[feedstock.config.compression],
     )
-
-
-def _build_each(
-    feedstock: Feedstock, lock: Lock, todo: dict[Package, Cell], name: str, channel: FolderChannel
-) -> None:
-    from jaxforge.archives import unpack_conda
-    from jaxforge.audit import audit_conda
-    from jaxforge.verify.contents import differences_from_lock
-
-    progress = feedstock.progress
-    builder = builders.builder(name, feedstock.conda)
-    for package, cell in todo.items():
-        started = time.monotonic()
-        with progress.task(f"Building {package.path}"), feedstock.cache.scratch() as work:
-            file = builder.build(job_of(feedstock, lock, cell, package), work)
-            unpacked = unpack_conda(file, work / "unpacked")
-            problems = [
-                *differences_from_lock(package, lock.by_key, unpacked),
-                *(f"{f.cause}. {f.fix}" for f in audit_conda(unpacked, feedstock.rules).errors),
-            ]
-            if problems:
-                raise BuildError(f"{package.path} is refused: " + "\n".join(problems))
-            channel.admit(package, unpacked)
-            size = file.stat().st_size / 1e6
-        progress.note(f"Built {package.path} ({size:.1f} MB, {time.monotonic() - started:.1f} s)")
-    for row in filter(None, map(feedstock.rules.packages.get, sorted({p.name for p in todo}))):
-        if row.notice:
-            progress.warn(row.notice)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from jaxforge.model import Cell, Lock, Wheel
+from jaxforge.model import Cell, Lock, Package, Wheel
 from jaxforge.model.source import Archive
 from jaxforge.system import files
 from jaxforge.workflows.feedstock import Feedstock, select
@@ -25,17 +25,28 @@ def fetch(feedstock: Feedstock, only: Sequence[str] = (), dry_run: bool = False)
 def fetch_cells(
     feedstock: Feedstock, lock: Lock, cells: Iterable[Cell], dry_run: bool = False
 ) -> Fetched:
-    wanted: dict[Wheel | Archive, Cell] = {}
-    for cell in cells:
-        wanted |= {wheel: cell for package in lock.packages_of(cell) for wheel in package.sources}
-        wanted |= dict.fromkeys(
-            (cell.compile.archive, cell.compile.xla) if cell.compile else (), cell
-        )
+    wanted = {
+        file: cell
+        for cell in cells
+        for package in lock.packages_of(cell)
+        for file in inputs(package, cell)
+    }
+    return fetch_files(feedstock, lock, wanted, dry_run)
+
+
+def inputs(package: Package, cell: Cell) -> tuple[Wheel | Archive, ...]:
+    return package.sources + ((cell.compile.archive, cell.compile.xla) if cell.compile else ())
+
+
+def fetch_files(
+    feedstock: Feedstock, lock: Lock, wanted: Mapping[Wheel | Archive, Cell], dry_run: bool = False
+) -> Fetched:
+    """Each file comes with a cell that needs it."""
     wheelhouse, cache = feedstock.root / "wheelhouse", feedstock.cache
 
     def in_wheelhouse(file: Wheel | Archive) -> bool:
         path = wheelhouse / file.filename
-        return path.is_file() and files.sha256(path) == file.sha256
+        return path.is_file() and files.remembered_sha256(path) == file.sha256
 
     absent = [file for file in wanted if not in_wheelhouse(file)]
     missing = [file for file in absent if not cache.holds(file.sha256)]

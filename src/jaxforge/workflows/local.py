@@ -1,13 +1,16 @@
-"""Which cells build-locally.py means."""
+"""Which cells build-locally.py means, and what it does with them."""
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Sequence
 
 from jaxforge.errors import UsageError
 from jaxforge.model import CPU, Cell, Lock
 from jaxforge.system import host
-from jaxforge.workflows.feedstock import select
+from jaxforge.workflows import building
+from jaxforge.workflows.feedstock import Feedstock, select
+from jaxforge.workflows.status import status
 
 
 def likeliest(cells: Sequence[Cell]) -> Cell:
@@ -27,3 +30,33 @@ def choose(lock: Lock, globs: Sequence[str], everything: bool) -> list[Cell]:
             "Name one (--list shows them), or pass --all."
         )
     return [likeliest(here)]
+
+
+def build_and_verify(
+    feedstock: Feedstock,
+    cells: Sequence[Cell],
+    *,
+    builder: str = "fast",
+    output: str | None = None,
+    force: bool = False,
+    verify: bool = True,
+) -> None:
+    """The first cells are verified while the later ones are still being built."""
+    unchecked = set(cells) if verify else set()
+
+    def check(ready: Sequence[Cell]) -> None:
+        ids = [glob.escape(cell.id) for cell in ready if cell in unchecked]
+        unchecked.difference_update(ready)
+        whole = [each.cell for each in status(feedstock, ids) if each.manifest] if ids else []
+        if whole:
+            from jaxforge.workflows import verifying
+
+            verifying.verify(feedstock, [glob.escape(cell.id) for cell in whole])
+
+    only = [glob.escape(cell.id) for cell in cells]
+    result = building.build(
+        feedstock, only, builder=builder, output=output, force=force, when_built=check
+    )
+    note = f"Built {len(result.built) or 'nothing'}; {len(result.kept)} already there."
+    feedstock.progress.note(note)
+    check(cells)

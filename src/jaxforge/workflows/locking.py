@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from jaxforge import lockfile
-from jaxforge import render as rendering
+from jaxforge import lockfile, records
 from jaxforge.errors import NetworkError, StaleError
 from jaxforge.model import Facts, Lock
 from jaxforge.model.source import SourceFacts, SourceSettings, SourceSite
+from jaxforge.system import files
 from jaxforge.workflows.feedstock import Feedstock, staging_hash, staging_script
+
+if TYPE_CHECKING:
+    from jaxforge.render import Inputs
+
+# All that `render` writes, or might remove, matches one of these.
+RENDERED = ("conda-forge.yml", ".ci_support/*", "recipe/*", "recipe/files/*", "recipe-v0/*")
 
 
 @dataclass(frozen=True)
@@ -45,8 +56,14 @@ def lock(feedstock: Feedstock, dry_run: bool = False) -> Locked:
                 ) from None
     changed = planned != previous
     if not dry_run:
-        changed = lockfile.save(feedstock.root, planned)
+        changed = _save(feedstock, planned)
     return Locked(planned, changed, upstream.index.from_cache)
+
+
+def _save(feedstock: Feedstock, lock: Lock) -> bool:
+    with files.locked_folder(feedstock.root, feedstock.progress):
+        files.sweep_partials(feedstock.root)
+        return lockfile.save(feedstock.root, lock)
 
 
 def _source_facts(feedstock: Feedstock, version: Version, previous: Lock | None) -> SourceFacts:
@@ -70,21 +87,54 @@ def _require_no_older_than(previous: Lock, facts: Facts) -> None:
             )
 
 
-def render_inputs(feedstock: Feedstock) -> rendering.Inputs:
+def render_inputs(feedstock: Feedstock) -> Inputs:
+    from jaxforge.render import Inputs
+
     lock, config = feedstock.current_lock(), feedstock.config
     site = config.source_site if lock.request.source else SourceSite()
     own_files = feedstock.own_files(lock) or {}
-    return rendering.Inputs(lock, staging_script(), config.maintainers, site, own_files)
+    return Inputs(lock, staging_script(), config.maintainers, site, own_files)
 
 
 def render(feedstock: Feedstock, dry_run: bool = False) -> list[str]:
     """Returns the files that changed, or would."""
-    rendered = rendering.render(render_inputs(feedstock))
-    return (rendering.stale if dry_run else rendering.write)(feedstock.root, rendered)
+    from jaxforge import render as rendering
+
+    with files.locked_folder(feedstock.root, feedstock.progress):
+        rendered = rendering.render(render_inputs(feedstock))
+        return (rendering.stale if dry_run else rendering.write)(feedstock.root, rendered)
+
+
+def _stale(feedstock: Feedstock) -> list[str]:
+    """The cache remembers what was found current: rendering takes longer than a whole no-op."""
+    name = hashlib.sha256(bytes(feedstock.root.resolve())).hexdigest()
+    saved, state = feedstock.cache.rendered(name), _fingerprint(feedstock)
+    with suppress(OSError):
+        if saved.read_bytes() == state:
+            return []
+    stale = render(feedstock, dry_run=True)
+    if not stale and state == _fingerprint(feedstock):
+        with suppress(OSError):
+            files.write(saved, state)
+    return stale
+
+
+def _fingerprint(feedstock: Feedstock) -> bytes:
+    """Of the rendered files, and of all that they follow from: jaxforge's own code too."""
+    root, config, tool = feedstock.root, feedstock.config, Path(lockfile.__file__).parent
+    paths = [root / lockfile.FILENAME, tool / "staging.py", tool / "records.py"]
+    paths += [*tool.glob("render/*.py"), *tool.glob("model/*.py")]
+    paths += [path for pattern in RENDERED for path in root.glob(pattern)]
+    hashes = {}
+    for path in paths:
+        with suppress(FileNotFoundError, IsADirectoryError):
+            hashes[str(path)] = files.sha256(path)
+    return json.dumps(records.digest([hashes, config.maintainers, config.source_site])).encode()
 
 
 def require_rendered(feedstock: Feedstock) -> None:
-    if stale := render(feedstock, dry_run=True):
+    feedstock.current_lock()
+    if stale := _stale(feedstock):
         raise StaleError(stale_message(stale))
 
 
@@ -107,11 +157,13 @@ def bring_up_to_date(feedstock: Feedstock) -> Lock:
         from jaxforge import plan
 
         current = plan.seal(current, current, staging_hash())
-        lockfile.save(feedstock.root, current)
+        _save(feedstock, current)
         feedstock.progress.note(f"Gave the packages in {lockfile.FILENAME} new build numbers")
-    stale = render(feedstock, dry_run=True)
-    edited = any((feedstock.root / name).exists() for name in stale)
-    if stale and not (edited and rendering.is_from(feedstock.root, render_inputs(feedstock))):
-        render(feedstock)
-        feedstock.progress.note("Rendered the recipe")
+    if stale := _stale(feedstock):
+        from jaxforge.render import is_from
+
+        edited = any((feedstock.root / name).exists() for name in stale)
+        if not (edited and is_from(feedstock.root, render_inputs(feedstock))):
+            render(feedstock)
+            feedstock.progress.note("Rendered the recipe")
     return current

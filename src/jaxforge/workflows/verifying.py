@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
 from jaxforge import __version__, archives, evidence
 from jaxforge.audit import Audit, audit_conda, audit_wheel
+from jaxforge.channel import FolderChannel
 from jaxforge.errors import IntegrityError, UsageError, suggest
 from jaxforge.evidence import Check, Host, Manifest, Result, Run
 from jaxforge.model import Package, Suite, is_wheel_name
-from jaxforge.system import host
-from jaxforge.verify import Verifier, contents
+from jaxforge.system import capacity, host, parallel
+from jaxforge.verify import Verdicts, Verifier, contents
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import CellStatus, State, status
+
+# For an environment, and jax running in it. Most of its files are hard links.
+JOB_MEMORY, JOB_DISK = 2 * capacity.GB, 2 * capacity.GB
 
 
 def verify(
@@ -36,21 +41,34 @@ def verify(
     channel, progress = feedstock.artifacts, feedstock.progress
     launcher = feedstock.config.launcher if launcher is None else launcher
     verifier = Verifier(feedstock.conda, feedstock.rules, channel, launcher, progress, chosen)
-    static: dict[Package, list[Check]] = {}
-    for manifest in manifests:
-        for package in (package for package in manifest.packages if package not in static):
-            with progress.task(f"{manifest.id}: reading {package.label}"):
-                static[package] = _static_checks(feedstock, manifest, package)
-        verdicts = verifier.run(manifest)
-        checks = (*(c for package in manifest.packages for c in static[package]), *verdicts.checks)
-        this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
+    static: dict[Package, Future[list[Check]]] = {}
+    with parallel.crew(capacity.slots(feedstock.cache.root, JOB_MEMORY, JOB_DISK)) as crew:
+        waits = []
+        for manifest in manifests:
+            for package in (package for package in manifest.packages if package not in static):
+                static[package] = crew.submit(_static_checks, feedstock, manifest, package)
+            waits.append(verifier.start(manifest, crew))
+        # Only this thread hears an interrupt. To another, it looks like a check that failed.
+        for manifest, wait in zip(manifests, waits, strict=True):
+            read = [check for package in manifest.packages for check in static[package].result()]
+            _record(feedstock, manifest, read, wait())
+    return status(feedstock, only)
+
+
+def _record(
+    feedstock: Feedstock, manifest: Manifest, static: list[Check], verdicts: Verdicts
+) -> None:
+    channel, checks = feedstock.artifacts, (*static, *verdicts.checks)
+    if any(check.result == Result.FAILED for check in checks):
+        capacity.require_free_disk(feedstock.cache.root)  # or the failure says nothing of the cell
+    this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
+    with FolderChannel(channel).writing(feedstock.progress):
         now = evidence.time_for_next_run(channel, manifest.key)
         evidence.save_manifest(channel, manifest)
         evidence.save_run(
             channel, Run(manifest.key, now, __version__, this_host, checks, verdicts.environment)
         )
-        progress.note(f"Checked {manifest.id}: {evidence.tally(checks)}")
-    return status(feedstock, only)
+    feedstock.progress.note(f"Checked {manifest.id}: {evidence.tally(checks)}")
 
 
 def _suite(feedstock: Feedstock, name: str) -> Suite:
@@ -69,7 +87,8 @@ def _suite(feedstock: Feedstock, name: str) -> Suite:
 
 
 def _static_checks(feedstock: Feedstock, manifest: Manifest, package: Package) -> list[Check]:
-    with feedstock.cache.scratch() as folder:
+    label = f"{manifest.id}: reading {package.label}"
+    with feedstock.progress.task(label), feedstock.cache.scratch() as folder:
         unpacked = archives.unpack_conda(feedstock.artifacts / package.path, folder)
         if unpacked.sha256 != manifest.hashes[package.path]:
             raise IntegrityError(

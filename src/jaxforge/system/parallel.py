@@ -1,0 +1,91 @@
+"""Work in threads that stops together: at the first error, or when the user interrupts."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from queue import SimpleQueue
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+POLL = 0.05
+# A thread that waits on a dead connection is left behind after this many seconds.
+GRACE = 5
+
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+
+class Stopped(BaseException):
+    """Raised in a thread whose result is no longer wanted."""
+
+
+def checkpoint() -> None:
+    """Whatever waits or loops calls this. It does nothing outside a crew's threads."""
+    if (stop := _stop.get()) and stop.is_set():
+        raise Stopped
+
+
+def result(future: Future[T]) -> T:
+    """Like `future.result()`, for a thread that must notice a stop while it waits."""
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    while not done.wait(POLL):
+        checkpoint()
+    return future.result()
+
+
+class Crew:
+    """Up to `size` threads, which take jobs in the order that they were given."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._stop = size, threading.Event()
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._mutex = threading.Lock()
+
+    def submit(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        with self._mutex:
+            if self._stop.is_set():
+                raise Stopped
+            self._jobs.put((future, lambda: work(*args, **kwargs)))
+            if len(self._threads) < self._size:
+                thread = threading.Thread(target=self._serve, daemon=True)
+                thread.start()
+                self._threads.append(thread)
+        return future
+
+    def _serve(self) -> None:
+        _stop.set(self._stop)
+        while job := self._jobs.get():
+            future, work = job
+            try:
+                checkpoint()
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+        self._jobs.put(None)
+
+    def dismiss(self) -> None:
+        with self._mutex:
+            self._stop.set()
+            self._jobs.put(None)
+        deadline = time.monotonic() + GRACE
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+@contextmanager
+def crew(size: int) -> Iterator[Crew]:
+    """Jobs that are unfinished when the block ends are stopped, with their child processes."""
+    hired = Crew(size)
+    try:
+        yield hired
+    finally:
+        hired.dismiss()

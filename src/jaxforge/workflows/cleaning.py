@@ -1,0 +1,117 @@
+"""`clean`: what the cache holds, by kind, and freeing it."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxforge.errors import UsageError, suggest
+from jaxforge.system import files
+from jaxforge.workflows.feedstock import Feedstock
+
+WORK = "work"
+HASHED = r"[0-9a-f]{12,64}(-rattler)?(\.\w+)?"
+PARTIAL = rf"\.[0-9a-f]+{re.escape(files.PARTIAL)}"
+
+
+@dataclass(frozen=True)
+class Kind:
+    holds: str
+    # By folder, the names that jaxforge gives. The cache may be a folder with other things in it.
+    names: dict[str, str]
+    by_default: bool = True
+
+
+KINDS = {
+    "downloads": Kind("wheels and source archives", {"wheels": HASHED}),
+    "metadata": Kind(
+        "listings and wheel metadata", dict.fromkeys(("listings", "metadata", "rendered"), HASHED)
+    ),
+    "environments": Kind("Pythons, builders and other tools", {"tools": HASHED}),
+    "packages": Kind(
+        "conda packages and repodata",
+        {"conda": "pkgs|repodata|tool-channels", ".": "(conda-build|boa)-pkgs"},
+    ),
+    WORK: Kind("work folders and test environments of ended runs", {}),
+    "compiled": Kind("Bazel's results, which take hours", {"compiled": HASHED}, by_default=False),
+}
+
+
+@dataclass(frozen=True)
+class Holding:
+    kind: str
+    size: int
+    kept: str | None  # why it is not removed
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    holdings: list[Holding]
+    freed: int  # a file that is also linked from elsewhere, such as wheelhouse/, frees nothing
+
+
+def clean(feedstock: Feedstock, kinds: Sequence[str] = (), dry_run: bool = False) -> Cleaned:
+    """While another process uses the cache, only the work folders of ended runs are removed."""
+    for kind in (kind for kind in kinds if kind not in KINDS):
+        raise UsageError(f'unknown kind "{kind}". {suggest(kind, KINDS)}')
+    chosen = kinds or [name for name, kind in KINDS.items() if kind.by_default]
+    root = feedstock.cache.root
+    if not root.is_dir():
+        return Cleaned([Holding(kind, 0, None) for kind in KINDS], 0)
+
+    holdings, doomed = [], list[os.stat_result]()
+    with feedstock.cache.alone() as alone:
+        paths = {kind: list(_entries(root, kind)) for kind in KINDS}
+        for kind in KINDS:
+            kept = None if alone or kind == WORK else "in use by another jaxforge"
+            kept = kept if kind in chosen else f"`jaxforge clean {kind}` frees it"
+            found = list(_stats(paths[kind]))
+            holdings.append(Holding(kind, _size(found), kept))
+            doomed += [] if kept else found
+        for kind in (each.kind for each in holdings if not each.kept and not dry_run):
+            _remove(root, kind, paths[kind])
+    links = Counter(stat.st_ino for stat in doomed)
+    return Cleaned(holdings, _size(s for s in doomed if links[s.st_ino] >= s.st_nlink))
+
+
+def _entries(root: Path, kind: str) -> Iterator[Path]:
+    if kind == WORK:
+        yield from files.abandoned(root / "scratch")
+    for folder, names in KINDS[kind].names.items():
+        for path in (root / folder).glob("*"):
+            if re.fullmatch(f"{names}|{PARTIAL}", path.name):
+                yield path
+
+
+def _stats(paths: Iterable[Path]) -> Iterator[os.stat_result]:
+    for path in paths:
+        below = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)
+        for file in below if path.is_dir() and not path.is_symlink() else [path]:
+            with suppress(OSError):  # a running command may have removed it
+                yield os.lstat(file)
+
+
+def _size(stats: Iterable[os.stat_result]) -> int:
+    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
+
+
+def _remove(root: Path, kind: str, paths: Sequence[Path]) -> None:
+    if kind == WORK and paths:
+        with files.locked(root / "scratch" / ".lock"):
+            files.sweep_scratch(root / "scratch")
+        return
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            # Renamed first, so that half of it is never taken for all.
+            gone = path.rename(path.with_name(f".{secrets.token_hex(6)}{files.PARTIAL}"))
+            files.remove_tree(gone)
+            if gone.exists():
+                raise UsageError(f"cannot remove all of {gone}. Check who owns it.")
+        else:
+            path.unlink()
