@@ -214,7 +214,9 @@ def standing(manifest: Manifest, history: History) -> tuple[Result, str | None]:
 def digest(runs: Sequence[Run]) -> Digest:
     results = merge(runs)
     # Only a host that computed is hardware that the cell ran on.
-    computed = (r.host for c, r in results if c.name in ("smoke", "device") and c.result != "not run")
+    computed = (
+        r.host for c, r in results if c.name in ("smoke", "device") and c.result != "not run"
+    )
     return Digest(
         tally(check for check, _ in results),
         tuple(check.name for check, _ in results if check.result == Result.FAILED),

@@ -68,5 +68,5 @@ def loads(content: bytes, path: str, kind: type[T], newest_format: int, fix: str
                 "Upgrade jaxforge."
             )
         return convert(data, kind)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise IntegrityError(f"{path} is damaged: {error}. {fix}") from error

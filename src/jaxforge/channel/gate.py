@@ -89,7 +89,9 @@ def top_builds(ledger: Ledger) -> dict[str, tuple[int, str]]:
     return {name: (revision, path) for (name, revision), path in sorted(found)}
 
 
-def conflict(path: str, sha256: str, ledger: Ledger, tops: dict[str, tuple[int, str]]) -> str | None:
+def conflict(
+    path: str, sha256: str, ledger: Ledger, tops: dict[str, tuple[int, str]]
+) -> str | None:
     """Why the channel can never take this file."""
     if ledger.sha256(path) == sha256:
         return None

@@ -25,7 +25,7 @@ def inherit(store: ChannelStore) -> Ledger:
                 packages |= {f"{subdir}/{n}": {"depends": []} | r for n, r in listed.items()}
             except (ValueError, AttributeError, TypeError) as error:
                 raise IntegrityError(
-                    f"{store.where}/{path} is damaged. Index that channel again, or delete the file."
+                    f"{store.where}/{path} is damaged. Index the channel again, or delete it."
                 ) from error
     for path, record in packages.items():
         if not re.fullmatch(PACKAGE, path) or not {"sha256", "size"} <= record.keys():

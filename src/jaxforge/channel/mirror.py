@@ -23,7 +23,7 @@ class Mirror:
         self._store, self._prefix = store, folder(label)
         self.is_original = isinstance(store, FolderStore)
         name = hashlib.sha256(store.where.encode()).hexdigest()[:12]
-        base = store.root if isinstance(store, FolderStore) else cache.root / "channels" / name
+        base = store.root if isinstance(store, FolderStore) else cache.folder("channels") / name
         self.root = base / self._prefix
 
     def evidence(self, key: str, entry: Entry) -> Path:
@@ -36,7 +36,9 @@ class Mirror:
     def manifest(self, key: str, entry: Entry) -> Manifest:
         manifest = evidence.manifest(self.evidence(key, entry), key)
         if manifest.key != key or {p.path for p in manifest.packages} != set(entry.paths):
-            raise IntegrityError(f"the evidence of {entry.cell.id} is another cell's. {ledgers.FIX}")
+            raise IntegrityError(
+                f"the evidence of {entry.cell.id} is another cell's. {ledgers.FIX}"
+            )
         return manifest
 
     def indexes(self, platform: str) -> Path:

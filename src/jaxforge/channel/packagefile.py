@@ -93,7 +93,7 @@ def _checked(content: bytes | None, filename: str) -> dict[str, Any]:
     if not isinstance(index, dict):
         raise ValueError("it has no info/index.json")
     index = {"depends": []} | index
-    fields = [index.get(key) for key in ("name", "version", "build", "subdir")]
+    fields: list[object] = [index.get(key) for key in ("name", "version", "build", "subdir")]
     if not all(isinstance(f, str) for f in fields) or type(index.get("build_number")) is not int:
         raise ValueError("its index.json lacks a name, version, build, build number or subdir")
     dist = "-".join(map(str, fields[:3]))

@@ -24,7 +24,8 @@ PLACEHOLDER = "CHANNEL_URL"
 SCRIPT = """
 const here = new URL(".", location.href);
 here.username = here.password = "";
-const address = here.href.replace(/\\/$/, "").replace(/^(https?:\\/\\/[^/]+)\\/t\\/[^/]+/, "$1/t/TOKEN");
+if (here.host) here.pathname = here.pathname.replace(/^\\/t\\/[^/]+/, "/t/TOKEN");
+const address = here.href.replace(/\\/$/, "");
 for (const code of document.querySelectorAll(".command code")) {
   code.textContent = code.textContent.split("CHANNEL_URL").join(address);
   const button = code.parentNode.appendChild(document.createElement("button"));

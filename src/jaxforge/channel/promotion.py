@@ -25,7 +25,9 @@ def waiting(
         if key not in ledger.label(target).cells
         and (
             (entry.cell.lineage, entry.cell.jax) in asked
-            or not any(e.cell.lineage == entry.cell.lineage and e.version > entry.version for e in out)
+            or not any(
+                e.cell.lineage == entry.cell.lineage and e.version > entry.version for e in out
+            )
         )
     }
 
@@ -69,7 +71,9 @@ class Trials:
                 if each.version == entry.version and name in self.canaries_for(other)
             }
             ran = {k: c for k, c in runners.items() if c and c.result != Result.NOT_RUN}
-            same = {k: c for k, c in ran.items() if self.entries[k].cell.python == entry.cell.python}
+            same = {
+                k: c for k, c in ran.items() if self.entries[k].cell.python == entry.cell.python
+            }
             for other, check in (same or ran).items():
                 if check.result == Result.FAILED:
                     return f"failed: {name} on {self.entries[other].cell.id}", True

@@ -56,6 +56,10 @@ class ChannelStore(Protocol):
         """True if the store derived the indexes itself."""
 
 
+def tag_for(stored: Stored | None) -> str | None:
+    return stored.tag if stored else None
+
+
 def tag_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -79,7 +83,7 @@ class FolderStore:
     def swap(self, path: str, data: bytes, tag: str | None) -> bool:
         with self.exclusive(Progress()):
             current = self.read(path)
-            if (current.tag if current else None) != tag:
+            if tag_for(current) != tag:
                 return False
             with self._replacing(path) as partial:
                 partial.write_bytes(data)

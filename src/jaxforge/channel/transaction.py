@@ -15,7 +15,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from jaxforge import ledger as ledgers
-from jaxforge.channel.store import ChannelStore
+from jaxforge.channel.store import ChannelStore, tag_for
 from jaxforge.errors import IntegrityError, RefusedError
 from jaxforge.ledger import Ledger, now
 from jaxforge.progress import SILENT, Progress
@@ -100,7 +100,7 @@ class Channel:
             if ledgers.BACKUP in stale and not found[ledgers.BACKUP]:
                 for path in filter(derived.is_rival, self.store.sizes()):
                     self.store.delete(path)
-            if all(self.store.swap(p, wanted[p], old and old.tag) for p, old in stale.items()):
+            if all(self.store.swap(p, wanted[p], tag_for(old)) for p, old in stale.items()):
                 written += stale
                 if self._read()[1] == tag:
                     break
@@ -136,7 +136,7 @@ class Channel:
         for _ in self._attempts():
             old = self.store.read(path)
             data = edit(old.data if old else None)
-            if (old and old.data == data) or self.store.swap(path, data, old and old.tag):
+            if (old and old.data == data) or self.store.swap(path, data, tag_for(old)):
                 return
 
     def discard(self, edit: Callable[[Ledger], Ledger], keep_copy: bool = False) -> list[str]:

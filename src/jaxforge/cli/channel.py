@@ -83,7 +83,7 @@ def publish(feedstock: Feedstock, args: Namespace) -> Reply:
     )
     reasons = " ".join(each.reason or "" for each in result.decisions if not each.passes)
     hints = {
-        "not built": "Build and verify cells with `python build-locally.py --all`, or pick with --only.",
+        "not built": "Run `python build-locally.py --all`, or pick built cells with --only.",
         "not verified": "Run `jaxforge verify`.",
         "not run": "Verify on that hardware, or let cells through with --allow-unverified GLOB.",
     }
@@ -200,7 +200,9 @@ def check(feedstock: Feedstock, args: Namespace) -> Reply:
 def bundle(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.workflows.bundling import EXPLICIT, bundle
 
-    result = bundle(feedstock, args.cell, args.output and feedstock.root / args.output, args.dry_run)
+    result = bundle(
+        feedstock, args.cell, args.output and feedstock.root / args.output, args.dry_run
+    )
     count, folder = len(result.contents.packages), result.folder
     caveat = " The cell is not verified." if result.state == "built" else ""
     return Reply(

@@ -12,7 +12,7 @@ from jaxforge.cli import matrix
 from jaxforge.cli.process import Parser, finish
 from jaxforge.cli.terminal import Terminal
 from jaxforge.system.cache import Cache
-from jaxforge.workflows import building, local, locking
+from jaxforge.workflows import local, locking
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import State, install_command, status
 
@@ -47,23 +47,17 @@ def main(root: Path, argv: Sequence[str]) -> int:
 
     if args.debug:
         note(f"Work folders stay in {feedstock.cache.root / 'scratch'}")
-    only = [glob.escape(cell.id) for cell in cells]
-    result = building.build(
-        feedstock, only, builder=args.builder, output=args.output_id, force=args.force
-    )
-    note(f"Built {len(result.built) or 'nothing'}; {len(result.kept)} already there.")
-    statuses = status(feedstock, only)
-    if not args.no_verify and (built := [each.cell.id for each in statuses if each.manifest]):
-        from jaxforge.workflows.verifying import verify
-
-        verify(feedstock, built)
-        statuses = status(feedstock, only)
+    options = {"builder": args.builder, "output": args.output_id, "force": args.force}
+    local.build_and_verify(feedstock, cells, verify=not args.no_verify, **options)
+    statuses = status(feedstock, [glob.escape(cell.id) for cell in cells])
     print(f"\n{matrix.as_text(statuses)}")
 
-    usable = {each.cell: each for each in statuses if each.state in (State.VERIFIED, State.BUILT)}
+    whole = (each for each in statuses if each.manifest and each.is_here)
+    usable = {each.cell: each for each in whole if each.state != State.FAILED}
     if usable:
         cell = local.likeliest(list(usable))
-        caveat = "" if usable[cell].state == State.VERIFIED else ", which is not verified"
+        unproven = usable[cell].state == State.BUILT or usable[cell].waived
+        caveat = ", which is not verified" if unproven else ""
         if " " in str(feedstock.artifacts):
             feedstock.progress.warn(
                 "micromamba cannot read a channel whose path has a space; conda can."

@@ -23,11 +23,18 @@ def as_text(statuses: Sequence[CellStatus]) -> str:
         failures += [
             f"\n{each.cell.id}: {check.name} failed on {run.host.kind}\n"
             + textwrap.indent(check.detail, "    ")
+            + _advice(check.detail)
             for check, run in each.results
             if check.result == Result.FAILED
         ]
     caveat = [f"\nThe source route is {UNPROVEN}."] if _from_source(statuses) else []
     return "\n".join([table(rows), *caveat, *failures])
+
+
+def _advice(log: str) -> str:
+    from jaxforge.workflows.diagnosing import explain_text
+
+    return "".join(f"\n  Cause: {each.cause}\n  Fix: {each.fix}" for each in explain_text(log))
 
 
 def _from_source(statuses: Sequence[CellStatus]) -> bool:

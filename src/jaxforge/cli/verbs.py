@@ -22,7 +22,9 @@ def register(verbs: Verbs) -> None:
     add("dir", metavar="DIR", type=Path, nargs="?", default=Path())
     add("--upgrade", action="store_true", help="refresh its copy of jaxforge")
 
-    verbs.add(lock, "choose the newest releases, and write jaxforge.lock", writes=True)
+    summary = "choose the newest releases, and write jaxforge.lock"
+    add = verbs.add(lock, summary, writes=True).add_argument
+    add("--adopt", action="store_true", help="number builds after those in the published channel")
 
     add = verbs.add(render, "write the recipe and the variant files", writes=True).add_argument
     add("--check", action="store_true", help="exit 3 if they are stale")
@@ -43,6 +45,9 @@ def register(verbs: Verbs) -> None:
     summary = "write a feedstock that builds without jaxforge"
     verbs.add(export, summary, writes=True).add_argument("dir", metavar="DIR", type=Path)
 
+    add = verbs.add(clean, "show and free what the cache holds", writes=True).add_argument
+    add("kinds", metavar="KIND", nargs="*", help="as it shows them; default: all but compiled")
+
 
 def init(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.workflows.init import init
@@ -57,8 +62,9 @@ def init(feedstock: Feedstock, args: Namespace) -> Reply:
 
 def lock(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.workflows.locking import lock
+    from jaxforge.workflows.published import snapshot
 
-    locked = lock(feedstock, args.dry_run)
+    locked = lock(feedstock, args.dry_run, snapshot(feedstock).ledger if args.adopt else None)
     cells = locked.lock.cells
     rows = [(cell.id, f"gap: {cell.gap}" if cell.gap else f"jax {cell.jax}") for cell in cells]
     wrote = "would change" if args.dry_run else "written; next: `jaxforge render`"
@@ -106,7 +112,8 @@ def build(feedstock: Feedstock, args: Namespace) -> Reply:
     built = [package.path for package in result.built]
     kept = [package.path for package in result.kept]
     return Reply(
-        _summary("build", "Built", built, len(kept), args.dry_run), {"built": built, "kept": kept}
+        _summary("build", "Built", built, len(kept), args.dry_run),
+        {"built": built, "kept": kept, "adopted": [package.path for package in result.adopted]},
     )
 
 
@@ -114,6 +121,26 @@ def _summary(verb: str, past: str, done: list[str], present: int, dry_run: bool)
     if dry_run:
         return "\n".join(f"Would {verb} {name}" for name in done or ["nothing"])
     return f"{past} {len(done) or 'nothing'}; {present} already there."
+
+
+def clean(feedstock: Feedstock, args: Namespace) -> Reply:
+    from jaxforge.workflows.cleaning import KINDS, clean
+
+    result = clean(feedstock, args.kinds, args.dry_run)
+    removed = "would be removed" if args.dry_run else "removed"
+    rows = [("KIND", "SIZE", "HOLDS", "NOTE")]
+    for each in result.holdings:
+        note = (f"kept: {each.kept}" if each.kept else removed) if each.size else ""
+        rows.append((each.kind, f"{each.size / 1e6:.1f} MB", KINDS[each.kind].holds, note))
+    freed = f"{'Would free' if args.dry_run else 'Freed'} {result.freed / 1e6:.1f} MB"
+    return Reply(
+        f"{table(rows)}\n{freed} in {feedstock.cache.root}",
+        {
+            "cache": str(feedstock.cache.root),
+            "freed": result.freed,
+            "kinds": [{"kind": h.kind, "bytes": h.size, "kept": h.kept} for h in result.holdings],
+        },
+    )
 
 
 def lint(feedstock: Feedstock, args: Namespace) -> Reply:

@@ -107,7 +107,7 @@ def location(text: str, root: Path) -> str:
         return str((root / expanduser(text)).resolve())
     if scheme.lower() == "file":
         return str(Path(unquote(rest.removeprefix("localhost"))).resolve())
-    if "@" in rest or re.search(r"/t/[^/]+/|\?", rest) and scheme.lower() != "s3":
+    if "@" in rest or (re.search(r"/t/[^/]+/|\?", rest) and scheme.lower() != "s3"):
         raise Invalid(
             "the address holds a credential, and those are read only from the environment. "
             "Remove it, and set JAXFORGE_TOKEN, or the AWS variables for a bucket."

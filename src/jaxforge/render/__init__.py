@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxforge import records
 from jaxforge.model import Cell, Lock
 from jaxforge.model.source import SourceSite
-from jaxforge.render import compiling, meta_yaml
+from jaxforge.render import compiling, github, meta_yaml
 from jaxforge.render.recipe import Locate, recipe
 from jaxforge.render.yaml_style import dump
 from jaxforge.system import files
@@ -103,7 +103,9 @@ def stale(root: Path, rendered: dict[str, bytes]) -> list[str]:
 
 
 def write(root: Path, rendered: dict[str, bytes]) -> list[str]:
-    """Returns the files that changed."""
+    """Returns the files that changed. The caller keeps other writers out of `root`."""
+    for folder in {(root / name).parent for name in rendered}:
+        files.sweep_partials(folder)
     changed = stale(root, rendered)
     for name in changed:
         if name in rendered:
@@ -115,10 +117,11 @@ def write(root: Path, rendered: dict[str, bytes]) -> list[str]:
 
 def _leftovers(root: Path, rendered: dict[str, bytes]) -> list[str]:
     """Only what we wrote: a file without our header is somebody's work."""
-    patterns = (".ci_support/*.yaml", "recipe*/*.yaml", "recipe/*.sh")
+    patterns = (".ci_support/*.yaml", "recipe*/*.yaml", "recipe/*.sh", github.PATH)
     found = sorted(path for pattern in patterns for path in root.glob(pattern))
     ours = [path for path in found if path.read_bytes().startswith(HEADER.encode())]
-    ours = [path for path in ours if path.parent.name in (".ci_support", "recipe", "recipe-v0")]
+    homes = (".ci_support", "recipe", "recipe-v0", "workflows")
+    ours = [path for path in ours if path.parent.name in homes]
     if root / "recipe" / compiling.CACHES in ours:
         ours += sorted(root.glob("recipe/files/*"))
     if root / META_YAML in ours:

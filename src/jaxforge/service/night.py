@@ -38,8 +38,8 @@ class _Activities:
     async def run(self, request: Request) -> Outcome:
         job, settings = request.job, self.settings
         queue, wait = task_queue(settings.channel, job.queue), settings.wait_seconds
-        places = {"location": settings.location, "exchange": settings.exchange}
-        request = replace(request, night=workflow.info().run_id, **places)
+        request = replace(request, location=settings.location, exchange=settings.exchange)
+        request = replace(request, night=workflow.info().run_id)
         while True:
             try:
                 answer = await workflow.execute_activity(

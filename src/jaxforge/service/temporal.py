@@ -72,7 +72,9 @@ def _settings(feedstock: Feedstock) -> Settings:
     config, own = feedstock.config, feedstock.config.publishing.temporal
     pool.require_settings(feedstock)
     if not own.artifacts or own.artifacts.startswith("http"):
-        message = "workers need a place to pass files. Set artifacts to a shared folder or a bucket."
+        message = (
+            "workers need a place to pass files. Set artifacts to a shared folder or a bucket."
+        )
         raise config.document.error("temporal", message)
     return Settings(config.channel_name, feedstock.location, own.artifacts, own.wait_seconds)
 
@@ -166,7 +168,9 @@ def work(feedstock: Feedstock, queues: Sequence[str], ready: Callable[[], None])
     async def run(client: api.Client) -> None:
         # With no cache, a workflow never waits for the dead worker that last had it.
         workers = [
-            Worker(client, task_queue=task_queue(channel), workflows=[Night], max_cached_workflows=0)
+            Worker(
+                client, task_queue=task_queue(channel), workflows=[Night], max_cached_workflows=0
+            )
         ]
         for name in (task_queue(channel, queue) for queue in queues):
             workers += [

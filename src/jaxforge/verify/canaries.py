@@ -50,7 +50,7 @@ def read(canary: Canary, ours: str) -> Environment:
         document = yaml.load(canary.file.read_bytes(), yaml.BaseLoader)  # so that 3.10 stays text
         if not isinstance(document, dict) or not isinstance(document.get("dependencies"), list):
             raise ValueError("it has no list of dependencies")
-        specs, pip = [], []
+        specs, pip = list[str](), list[str]()
         for each in document["dependencies"]:
             if isinstance(each, str):
                 channel, _, spec = each.rpartition("::")

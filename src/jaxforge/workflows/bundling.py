@@ -55,7 +55,7 @@ def bundle(
 
     source = feedstock.artifacts
     # The published index may hold corrections that build_artifacts/ does not.
-    if each.entries and not published.ledger.yank_of(manifest.key, each.cell) or not each.is_here:
+    if (each.entries and not published.ledger.yank_of(manifest.key, each.cell)) or not each.is_here:
         mirror = published.mirror(next(iter(each.entries)))
         source = mirror.indexes(each.cell.platform)
         mirror.packages(published.ledger, () if dry_run else manifest.hashes)
@@ -65,8 +65,10 @@ def bundle(
     for problem in solver.strangers(solved, exact=True):
         raise IntegrityError(f"cannot bundle {each.cell.id}: {problem}. Run `jaxforge build`.")
     by_name = {record.name.normalized: record for record in solved}
-    ordered = [by_name[r.name.normalized] for r in PackageRecord.sort_topologically(solved)]
-    paths = {f"{OURS if solver.is_ours(r) else THEIRS}/{r.subdir}/{r.file_name}": r for r in ordered}
+    ordered = [by_name[r.name.normalized] for r in PackageRecord.sort_topologically([*solved])]
+    paths = {
+        f"{OURS if solver.is_ours(r) else THEIRS}/{r.subdir}/{r.file_name}": r for r in ordered
+    }
     contents = Contents(each.cell.id, tuple(paths))
     result = Bundle(folder, contents, sum(record.size or 0 for record in solved), each.state)
     if dry_run:

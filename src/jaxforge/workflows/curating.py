@@ -108,7 +108,9 @@ def patch(
     dry_run: bool = False,
 ) -> Change:
     if not specs or not reason.strip():
-        raise UsageError('a patch needs a bound and a reason: --depends "numpy <2" --reason "TEXT".')
+        raise UsageError(
+            'a patch needs a bound and a reason: --depends "numpy <2" --reason "TEXT".'
+        )
 
     def edit(ledger: Ledger) -> Ledger:
         added = patching.for_cells(ledger, _entries(ledger, jax, only), specs, reason)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxforge import archives, evidence
+from jaxforge import evidence
 from jaxforge.artifacts import FolderChannel
 from jaxforge.channel import open_store
 from jaxforge.channel.mirror import Mirror
@@ -80,18 +80,31 @@ def peek(feedstock: Feedstock) -> Published:
     return Published(None, Ledger(), feedstock.cache)
 
 
-def adopt(feedstock: Feedstock, packages: Iterable[Package], into: FolderChannel) -> list[Package]:
-    """Takes those that are published, since a name keeps its bytes. Call it inside `writing`."""
+def adopt(
+    feedstock: Feedstock, packages: Sequence[Package], into: FolderChannel, dry_run: bool = False
+) -> list[Package]:
+    """Takes those that are published into build_artifacts/, since a name keeps its bytes."""
+    if not packages:
+        return []
+    from jaxforge.archives import unpack_conda
+
     published, taken = peek(feedstock), []
     for package in packages:
         labels = (n for n in published.labels if package.path in published.ledger.label(n).paths)
         if not (label := next(labels, None)):
             continue
-        mirror = published.mirror(label)
-        with feedstock.progress.task(f"Taking {package.path}"), feedstock.cache.scratch() as work:
-            mirror.packages(published.ledger, [package.path])
-            into.admit(package, archives.unpack_conda(mirror.root / package.path, work))
-        feedstock.progress.note(f"Took {package.path} from the published channel")
+        if not dry_run:
+            mirror, progress = published.mirror(label), feedstock.progress
+            try:
+                with progress.task(f"Taking {package.path}"), feedstock.cache.scratch() as work:
+                    mirror.packages(published.ledger, [package.path])
+                    unpacked = unpack_conda(mirror.root / package.path, work)
+            except IntegrityError as error:  # a new build is then what can repair the channel
+                progress.warn(str(error))
+                continue
+            with into.writing(progress):
+                into.admit(package, unpacked)
+            progress.note(f"Took {package.path} from the published channel")
         taken.append(package)
     return taken
 

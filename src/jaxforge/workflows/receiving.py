@@ -14,7 +14,7 @@ from jaxforge import evidence
 from jaxforge import ledger as ledgers
 from jaxforge.channel import gate, packagefile, view
 from jaxforge.channel.admitting import admit_loose
-from jaxforge.channel.store import FolderStore
+from jaxforge.channel.store import FolderStore, tag_for
 from jaxforge.channel.transaction import Channel, provenance_path
 from jaxforge.errors import IntegrityError, RefusedError, UsageError
 from jaxforge.ledger import DIST, KEY, LABEL, PACKAGE, RUN, SUBDIR, Ledger
@@ -53,7 +53,9 @@ class Receiver:
         if not (self.root / "noarch").exists():
             self._channel().change(lambda ledger: replace(ledger, name=ledger.name or self.name))
 
-    def upload(self, label: str, file: Path, filename: str, sha256: str | None) -> dict[str, object]:
+    def upload(
+        self, label: str, file: Path, filename: str, sha256: str | None
+    ) -> dict[str, object]:
         """A package with no cell and no evidence, as `rattler-build upload` sends it."""
         record = _record(file, filename, sha256)
         path, channel = f"{record['subdir']}/{filename}", self._channel()
@@ -101,7 +103,7 @@ class Receiver:
         channel = self._channel()
         with channel.store.exclusive(SILENT):
             current = channel.store.read(path)
-            if (current and current.tag) != tag:
+            if tag_for(current) != tag:
                 return False
             if path == ledgers.FILENAME:
                 self._require_sound(channel.read(), data)

@@ -13,7 +13,7 @@ from jaxforge.channel import health
 from jaxforge.channel.admitting import write_evidence
 from jaxforge.channel.health import Fault
 from jaxforge.channel.mirror import Mirror
-from jaxforge.channel.store import FolderStore, share
+from jaxforge.channel.store import FolderStore, share, tag_for
 from jaxforge.channel.transaction import ATTIC, Channel, without_unused
 from jaxforge.errors import IntegrityError, UsageError
 from jaxforge.ledger import Ledger, folder, now
@@ -77,7 +77,7 @@ def _restore_ledger(channel: Channel) -> None:
         ) from None
     if damaged:
         store.copy(ledgers.FILENAME, ATTIC + ledgers.FILENAME)
-    store.swap(ledgers.FILENAME, backup.data if backup else b"", damaged and damaged.tag)
+    store.swap(ledgers.FILENAME, backup.data if backup else b"", tag_for(damaged))
 
 
 def _repair(

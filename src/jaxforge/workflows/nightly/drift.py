@@ -78,10 +78,14 @@ def _changes(before: Sequence[Installed], after: Sequence[Installed]) -> tuple[s
     )
 
 
-def _verify(feedstock: Feedstock, published: Published, solver: Solver, keep_bad: bool = True) -> str:
+def _verify(
+    feedstock: Feedstock, published: Published, solver: Solver, keep_bad: bool = True
+) -> str:
     """Saves the run, and returns its failures."""
     manifest, config = solver.manifest, feedstock.config
-    verifier = Verifier(solver.conda, solver.rules, solver.channel, config.launcher, feedstock.progress)
+    verifier = Verifier(
+        solver.conda, solver.rules, solver.channel, config.launcher, feedstock.progress
+    )
     verdicts = verifier.run(manifest)
     failures = [f"{c.name}: {c.detail}" for c in verdicts.checks if c.result == Result.FAILED]
     if keep_bad or not failures:
@@ -107,7 +111,9 @@ def _patched(ledger: Ledger, key: str, bounds: Sequence[str]) -> Ledger:
     every = (entry for label in ledger.labels.values() for entry in label.cells.values())
     entries = [e for e in every if (e.cell.lineage, e.cell.jax) == (cell.lineage, cell.jax)]
     reason = f"jax {cell.jax} broke with a newer dependency"
-    return replace(ledger, patches=ledger.patches + patching.for_cells(ledger, entries, bounds, reason))
+    return replace(
+        ledger, patches=ledger.patches + patching.for_cells(ledger, entries, bounds, reason)
+    )
 
 
 def _verifies_with(

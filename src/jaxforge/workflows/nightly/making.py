@@ -24,7 +24,9 @@ def plan(feedstock: Feedstock, request: Request) -> Outcome:
     problems: list[str] = []
     yanked: tuple[str, ...] = ()
     chains: list[tuple[Job, ...]] = []
-    for prerelease in (False, True)[: 1 + bool(feedstock.config.publishing.nightly.prerelease_index)]:
+    for prerelease in (False, True)[
+        : 1 + bool(feedstock.config.publishing.nightly.prerelease_index)
+    ]:
         try:
             stock = tracks.newest_prerelease(feedstock) if prerelease else feedstock
             if locking.lock(stock, published=published.ledger).from_cache:

@@ -92,9 +92,9 @@ def report(feedstock: Feedstock, request: Request) -> Outcome:
         ledger = snapshot(feedstock).ledger
     made = compose(feedstock.config.channel_name, request.earlier, ledger)
     save(feedstock, made)
-    if url := os.environ.get(WEBHOOK) or feedstock.config.publishing.nightly.webhook:
-        if problem := _post(url, made):
-            feedstock.progress.warn(f"The report was not posted: the webhook {problem}.")
+    url = os.environ.get(WEBHOOK) or feedstock.config.publishing.nightly.webhook
+    if url and (problem := _post(url, made)):
+        feedstock.progress.warn(f"The report was not posted: the webhook {problem}.")
     return Outcome(request.job, facts={"report": (encode(made),)})
 
 
@@ -150,7 +150,9 @@ def _line(outcome: Outcome) -> JobLine:
     job = outcome.job
     findings = explain_text(outcome.detail) if outcome.result == Result.FAILED else []
     advice = tuple(f"{finding.cause} {finding.fix}" for finding in findings)
-    return JobLine(job.step, job.cell, job.jax, outcome.result, outcome.detail, outcome.worker, advice)
+    return JobLine(
+        job.step, job.cell, job.jax, outcome.result, outcome.detail, outcome.worker, advice
+    )
 
 
 def _drift(outcome: Outcome, ledger: Ledger) -> DriftLine | None:
