@@ -147,7 +147,7 @@ def require_label(name: str) -> str:
 
 
 def dumps(ledger: Ledger) -> bytes:
-    text = msgspec.json.encode(ledger, enc_hook=str, order="deterministic")
+    text = msgspec.json.encode(replace(ledger, format=FORMAT), enc_hook=str, order="deterministic")
     return msgspec.json.format(text, indent=1) + b"\n"
 
 

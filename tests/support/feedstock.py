@@ -15,6 +15,7 @@ REPOSITORY = Path(__file__).parents[2]
 class Stock:
     def __init__(self, root, cache):
         self.root, self.index, self.channel = root, root / "index", root / "build_artifacts"
+        self.cache = cache
         self.env = os.environ | {"JAXFORGE_CACHE": str(cache)}
         self.index.mkdir(parents=True)
         self.configure()
@@ -31,6 +32,11 @@ class Stock:
         }
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
         (self.root / "jaxforge.toml").write_text("".join(lines) + more.get("tables", ""))
+
+    def add_settings(self, *lines):
+        """Dotted keys, so that they can go before any table."""
+        path = self.root / "jaxforge.toml"
+        path.write_text("\n".join([*lines, path.read_text()]))
 
     def command(self, *arguments):
         return [sys.executable, "-m", "jaxforge", "-C", str(self.root), *map(str, arguments)]

@@ -15,6 +15,7 @@ class IndexServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
         self.html = False
         self.old = []  # wheels that have moved from the index to a page of links
+        self.yanked = set()  # versions
         self.hashes = True
         self.ranges = True
         self.password = None
@@ -67,6 +68,8 @@ class Handler(BaseHTTPRequestHandler):
                 "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
                 if self.server.hashes
                 else {},
+                "yanked": path.name.split("-")[1] in self.server.yanked,
+                "upload-time": "2026-01-02T03:04:05Z",
                 "size": path.stat().st_size,
                 "core-metadata": True,  # and, like many mirrors, it answers 404 for them
             }

@@ -24,6 +24,7 @@ from jaxforge.progress import Progress
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, S3Config
 
+ATTEMPTS = 4
 FIX = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_ENDPOINT_URL and AWS_REGION."
 # With none of these, the client would wait for a cloud machine's credentials.
 CREDENTIALS = ("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_SKIP_SIGNATURE")
@@ -75,19 +76,36 @@ class S3Store:
             "Content-Type": kind if kind and not encoding else "application/octet-stream",
             "Cache-Control": "max-age=0, must-revalidate",
         }
+        return self._put(path, data, "create" if tag is None else {"e_tag": tag}, attributes)
+
+    def _put(
+        self, path: str, body: bytes | Path, mode: obstore.PutMode, attributes: dict[str, str]
+    ) -> bool:
+        """In one request, since an upload in parts cannot be conditional."""
         lost = (exceptions.AlreadyExistsError, exceptions.PreconditionError, FileNotFoundError)
         with suppress(*lost), self._request():
-            mode: obstore.PutMode = "create" if tag is None else {"e_tag": tag}
-            obstore.put(self._bucket, path, data, mode=mode, attributes=attributes)
-            return True
+            # The library does not repeat these, and a server may hang up on one that it refuses.
+            for attempt in range(1, ATTEMPTS + 1):
+                try:
+                    obstore.put(
+                        self._bucket,
+                        path,
+                        body,
+                        mode=mode,
+                        attributes=attributes,
+                        use_multipart=False,
+                    )
+                    return True
+                except exceptions.GenericError as error:
+                    if attempt == ATTEMPTS or "<Code>" in str(error):
+                        raise
+                    if mode == "create" and self.size(path) is not None:
+                        break
         return False
 
     def add(self, path: str, file: Path, sha256: str) -> bool:
-        if self.size(path) is None:
-            # In one request: an upload in parts cannot be conditional.
-            with suppress(exceptions.AlreadyExistsError), self._request():
-                obstore.put(self._bucket, path, file, mode="create", use_multipart=False)
-                return True
+        if self.size(path) is None and self._put(path, file, "create", {}):
+            return True
         digest = hashlib.sha256()
         with self._request():
             for chunk in obstore.get(self._bucket, path):

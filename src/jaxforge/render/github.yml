@@ -64,7 +64,8 @@ jobs:
           path: |
             build_artifacts/evidence/*/run-*.json
             nightly/prerelease/build_artifacts/evidence/*/run-*.json
-            nightly/outcomes
+            nightly/outcomes/verify-*
+            nightly/outcomes/device-*
           retention-days: 3
 {% endfor %}
 

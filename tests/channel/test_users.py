@@ -1,0 +1,63 @@
+"""Installing from a published folder and from a bundle."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import wheels
+from tests.support.feedstock import Stock, results, run
+from tests.support.published import attest
+
+NOBODY = 65534
+
+
+def test_another_user_installs_from_a_folder_that_was_published_under_umask_077(built, clients):
+    attest(built, "linux*")
+    with tempfile.TemporaryDirectory() as name:
+        shared, place = Path(name), Path(name, "new/channel")
+        for command in ("publish --label staging", "channel promote"):
+            arguments = built.command(*command.split(), "--location", place)
+            subprocess.run(arguments, env=built.env, umask=0o077, check=True)
+        found = [place.parent, place, *place.rglob("[!.]*")]
+        assert {path.stat().st_mode & 0o777 for path in found} == {0o755, 0o644}
+        if os.geteuid():
+            pytest.skip("not run: only root can be another user")
+        shared.chmod(0o777)
+        micromamba = shutil.copy(clients[1].program, shared)
+        command = [micromamba, "create", "--yes", "-p", shared / "env", "--no-deps"]
+        command += ["--override-channels", "-c", place, "jaxlib-core"]
+        env = {"HOME": name, "MAMBA_ROOT_PREFIX": name, "PATH": os.defpath}
+        subprocess.run(
+            command, env=env, cwd=name, user=NOBODY, group=NOBODY, extra_groups=[], check=True
+        )
+        (module,) = shared.glob("env/lib/*/site-packages/jaxlib/xla_client.py")
+        assert module.stat().st_uid == NOBODY
+
+
+@pytest.mark.long
+def test_a_bundle_installs_and_verifies_with_no_network(stock, tmp_path, clients, no_network):
+    wheels.release(stock.index)
+    stock.build()
+    made = Path(stock.json("bundle", "linux_64_cpu_py312")["folder"])
+    assert "not empty" in stock.run("bundle", "linux_64_cpu_py312", code=2).stderr
+    bundle = made.rename(tmp_path / "on the node")
+    shutil.rmtree(stock.root)
+
+    isolates = shutil.which("unshare") and subprocess.call(["unshare", "-rn", "true"]) == 0
+    offline, node = (
+        ["unshare", "-rn"] * bool(isolates),
+        Stock(tmp_path / "node", tmp_path / "cache"),
+    )
+    env = node.env | no_network | {"HOME": str(tmp_path), "CONDA_PKGS_DIRS": str(tmp_path / "pkgs")}
+    create = ("create", "--yes", "-p", tmp_path / "env", "--offline", "--file", "explicit.txt")
+    run([*offline, clients[0].program, *create], env, cwd=bundle)
+    run([tmp_path / "env/bin/python", "-I", "-c", "import jax"])
+
+    node.root, node.env, command = bundle, env, node.command
+    node.command = lambda *arguments: [*offline, *command(*arguments)]
+    cell = node.verify()
+    assert cell["state"] == "verified" and "smoke" in results(cell, "passed")

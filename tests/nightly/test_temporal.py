@@ -1,0 +1,92 @@
+import contextlib
+import json
+import subprocess
+
+import pytest
+
+from jaxforge.workflows import repairing
+from tests.support import channels, servers, wheels
+from tests.support.feedstock import Stock, run
+from tests.support.published import api, indexed
+
+pytestmark = pytest.mark.long
+
+
+@contextlib.contextmanager
+def worker(stock, *arguments):
+    command, path = stock.command("worker", "--json", *arguments), stock.root / "worker.log"
+    with (
+        path.open("a") as log,
+        servers.running(command, env=stock.env, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        process.queues = json.loads(process.stdout.readline())["queues"]
+        yield process
+
+
+def started(stock):
+    lines = (stock.root / "worker.log").read_text().splitlines()
+    return [line.removeprefix("Started ") for line in lines if line.startswith("Started ")]
+
+
+def test_jobs_reach_the_right_worker_and_a_night_survives_two_crashes(
+    tmp_path, cache, conda, cuda_toolkit
+):
+    index, place, port = tmp_path / "index", tmp_path / "channel", servers.free_port()
+    wheels.release(index, platforms=(wheels.LINUX, wheels.MAC))
+    wheels.cuda(index)
+    mac = channels.mac_dependencies(tmp_path / "mac")
+    head, node = (Stock(tmp_path / name, cache) for name in ("head", "node"))
+    for stock in (head, node):
+        stock.configure(
+            targets=["linux-64/cpu", "linux-64/cuda12", "osx-arm64/cpu"],
+            index=str(index),
+            channels=[cuda_toolkit, mac, "conda-forge"],
+            tables=f'[channel]\nlocation = "{place}"\n[temporal]\naddress = "127.0.0.1:{port}"\n'
+            f'artifacts = "{tmp_path / "shared"}"\nwait_seconds = 4\n',
+        )
+    head.env["CONDA_OVERRIDE_CUDA"] = ""
+    night = head.command("nightly", "--engine", "temporal", "--json")
+    assert "cannot use Temporal" in run(night, head.env, code=4).stderr
+
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(servers.temporal(conda, tmp_path, port))
+        first = stack.enter_context(worker(head))
+        stack.enter_context(worker(node, "--queue", "linux-64-cuda"))
+        assert first.queues == ["build", "publish", "linux-64"]
+        client = stack.enter_context(servers.running(night, env=head.env, stdout=subprocess.PIPE))
+
+        servers.wait_until(lambda: any(job.startswith("verify") for job in started(head)))
+        first.kill()
+        stack.enter_context(worker(head))
+        servers.wait_until(lambda: any(place.glob("label/staging/*/*.conda")), 600)
+        server.kill()
+        server.wait()
+        stack.enter_context(servers.temporal(conda, tmp_path, port))
+        report = json.loads(client.communicate(timeout=600)[0])
+
+        for _ in range(2):
+            head.run("nightly", "--engine", "temporal", "--schedule")
+        program = conda.provision(["temporalio-cli"]) / "bin/temporal"
+        describe = [program, "schedule", "describe", "--address", f"127.0.0.1:{port}"]
+        describe += ["--schedule-id", "jaxforge/ourchannel"]
+        assert "T03:17:00" in run([*describe, "--output", "json"]).stdout
+        head.run("nightly", "--engine", "temporal", "--unschedule")
+        run(describe, code=1)
+
+    assert (client.returncode, report["failures"]) == (0, [])
+    assert set(started(node)) == {"device linux_64_cuda12_py312 0.5.0"}
+    jobs = started(head)
+    assert not any(job.startswith("device") or job.startswith("verify osx") for job in jobs)
+    assert any(jobs.count(job) > 1 for job in jobs if job.startswith("verify"))
+    (on_mac,) = (j for j in report["jobs"] if (j["step"], j["cell"][:3]) == ("verify", "osx"))
+    assert (on_mac["result"], on_mac["detail"]) == ("not run", "no worker took osx-arm64 in 4 s")
+    # The node built nothing: its packages came through the shared folder.
+    assert node.packages().items() < head.packages().items()
+    assert not (node.root / "wheelhouse").exists()
+
+    assert report["promoted"] == ["linux_64_cpu_py312 0.5.0", "linux_64_cuda12_py312 0.5.0"]
+    ledger = json.loads((place / "channel.json").read_text())
+    assert ledger["serial"] == 2  # one change to stage, and one to promote
+    assert len(indexed(place)) == 8 and repairing.check(api(head)).faults == []
+    runs = sorted(len(entry["runs"]) for entry in ledger["labels"]["main"]["cells"].values())
+    assert runs[1] >= 2  # the node's evidence is there too
