@@ -11,6 +11,6 @@ if __name__ == "__main__":
     runner["set_up"](root / "scripts" / "requirements.txt")
     os.chdir(root)
     python = str(runner["PYTHON"])
-    os.execv(
-        python, [python, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *sys.argv[1:]]
-    )
+    # A worker that runs out of tests takes some of another's.
+    workers = ("--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal")
+    os.execv(python, [python, "-m", "pytest", *workers, *sys.argv[1:]])

@@ -1,4 +1,5 @@
 import atexit
+import compileall
 import os
 import socket
 import sys
@@ -11,7 +12,7 @@ from jaxforge.system.cache import Cache
 from jaxforge.system.conda import Conda
 from tests.support import channels
 from tests.support.clients import Client
-from tests.support.feedstock import Stock
+from tests.support.feedstock import REPOSITORY, Stock
 from tests.support.index_server import IndexServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,10 +21,26 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--real-cuda", action="store_true", help="also test the real CUDA packages")
+    parser.addoption("--thorough", action="store_true", help="all 100 kills, and both installs")
+
+
+def pytest_configure(config):
+    # Hundreds of commands are started, and each would compile all that it imports again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(REPOSITORY / "src", quiet=2)
+    config.addinivalue_line("markers", "long: starts before the others, so that no core ends idle")
+    config.addinivalue_line("markers", "thorough: runs with --thorough")
 
 
 def pytest_collection_modifyitems(config, items):
+    # Whole modules move, so that a module's fixtures are still made once on each worker.
+    long = {item.path for item in items if item.get_closest_marker("long")}
+    items.sort(key=lambda item: item.path not in long)
     for item in items:
+        if item.get_closest_marker("thorough") and not config.getoption("--thorough"):
+            item.add_marker(pytest.mark.skip(reason="not run: needs --thorough"))
         if "real_cuda" in item.keywords and not config.getoption("--real-cuda"):
             item.add_marker(pytest.mark.skip(reason="not run: needs --real-cuda"))
 

@@ -7,6 +7,10 @@ import time
 
 import pytest
 
+from jaxforge.system import files
+from jaxforge.system.cache import Cache
+from jaxforge.workflows import building, status
+from jaxforge.workflows.feedstock import Feedstock
 from tests.support import wheels
 from tests.support.feedstock import Stock, contents
 
@@ -53,6 +57,22 @@ def test_two_builds_at_once_build_each_package_once(stock):
     both = [subprocess.Popen(command, env=stock.env, stdout=subprocess.PIPE) for _ in range(2)]
     assert sorted(len(json.loads(each.communicate()[0])["built"]) for each in both) == [0, 3]
     assert_whole(stock)
+
+
+def test_after_one_run_on_a_copied_channel_no_package_is_read_again(stock, cache, monkeypatch):
+    wheels.release(stock.index)
+    stock.build()
+    for path in stock.packages():
+        (stock.channel / path).touch()
+    read, sha256 = [], files.sha256
+    monkeypatch.setattr(files, "remembered_sha256", lambda path: read.append(path) or sha256(path))
+    feedstock = Feedstock(stock.root, cache=Cache(cache))
+    assert not building.build(feedstock).built
+    assert len(set(read)) == 3
+    read.clear()
+    assert not building.build(feedstock).built
+    assert [each.state for each in status.status(feedstock)] == ["built"]
+    assert not read
 
 
 def test_a_package_that_changed_on_disk_is_not_trusted_and_is_built_again(stock):

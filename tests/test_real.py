@@ -35,6 +35,7 @@ def locked_to(stock, *targets):
     return stock
 
 
+@pytest.mark.long
 @pytest.mark.real
 def test_the_printed_line_installs_a_working_jax_with_conda_and_micromamba(stock, clients):
     output = locked_to(stock, "linux-64/cpu").locally().stdout

@@ -11,15 +11,16 @@ import pytest
 from isal import isal_zlib
 
 from jaxforge import staging
-from tests.support import wheels
+from jaxforge.render.outputs import PATCHELF
+from tests.support import native, wheels
 
 FILES = {"a/__init__.py": "X = 1\n", "a/data.bin": b"\0" * 9_000_000 + bytes(range(256))}
 
 
-def stage(work, inflate=zlib):
+def stage(work, inflate=zlib, *options):
     site = work / "prefix/lib/site-packages"
     paths = ["--work", work, "--prefix", work / "prefix", "--site-packages", site]
-    staging.stage(staging.parse([*map(str, paths), "--install", "a"]), inflate)
+    staging.stage(staging.parse([*map(str, paths), "--install", "a", *options]), inflate)
     return site
 
 
@@ -72,6 +73,7 @@ def test_python_uses_the_bytecode_whatever_the_files_dates(tmp_path):
         ({"a-1.data/scripts/escape.py": ""}, {}, "outside site-packages"),
         ({"a-1.data/purelib/a/__init__.py": ""}, {}, "collides"),
         ({"a/__init__.py/b.txt": ""}, {}, "collides"),
+        ({"a/" + "b" * 300: ""}, {}, "too long"),
         ({}, {"a/__init__.py": b"X = 2\n"}, "does not match its RECORD"),
         ({}, {"a/added.py": b""}, "no hash for a/added.py"),
         ({}, {"a/__init__.py": None}, "lists a/__init__.py"),
@@ -113,3 +115,48 @@ def test_a_damaged_wheel_is_refused_or_gives_the_right_bytes(tmp_path, inflate):
             assert out.read_bytes() == content
             refused -= 1
     assert 50 < refused < 400
+
+
+@pytest.mark.parametrize(
+    ("rpath", "in_place"),
+    [
+        ("$ORIGIN/../../nvidia/lib:$ORIGIN/../nvidia/cudnn/lib:$ORIGIN/../tensorrt", True),
+        ("$ORIGIN/../nvidia/cudnn/lib:$ORIGIN/../../nvidia/lib", False),  # ours would not be last
+        ("$ORIGIN/../folder/that/exists:$ORIGIN/../tensorrt", False),
+        ("$ORIGIN/../x:$ORIGIN/../tensorrt", False),
+    ],
+)
+def test_the_loader_searches_the_environment_after_what_it_did(tmp_path, conda, rpath, in_place):
+    source = "int version(void); int ask(void) { return version(); }"
+    (tmp_path / "libv.so").write_bytes(native.elf("int version(void) { return 0; }"))
+    library = native.elf(source, f"-L{tmp_path}", "-lv", f"-Wl,--disable-new-dtags,-rpath,{rpath}")
+    wheels.wheel(tmp_path, "a", "1", {"a/b/c.so": library, "a/folder/that/exists/d": ""})
+    patchelf = "false" if in_place else conda.provision([PATCHELF]) / "bin/patchelf"
+    site = stage(tmp_path, zlib, "--rpath", "$ORIGIN/../../..", "--patchelf", str(patchelf))
+
+    def version_after_adding(folder, version):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "libv.so").write_bytes(native.elf(f"int version(void) {{ return {version}; }}"))
+        program = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).ask())"
+        command = [sys.executable, "-S", "-c", program, site / "a/b/c.so"]
+        return subprocess.run(command, check=False).returncode
+
+    assert version_after_adding(site.parent, 7) == 7
+    assert version_after_adding(site / "nvidia/lib", 8) == (8 if "../../nvidia" in rpath else 7)
+    assert staging.hash_file(site / "a/b/c.so")[0] in (site / "a-1.dist-info/RECORD").read_text()
+
+
+def test_a_damaged_library_is_edited_only_inside_its_rpath_or_left_to_patchelf(tmp_path):
+    rpath = b"$ORIGIN/nvidia/cudnn/lib:$ORIGIN/tensorrt"
+    sound = native.elf("int a;", f"-Wl,--disable-new-dtags,-rpath,{rpath.decode()}")
+    (tmp_path / "a").mkdir()
+    generator, edited = random.Random(3), 0
+    for _ in range(500):
+        damaged = bytearray(sound)
+        damaged[generator.randrange(4, 500)] = generator.randrange(256)
+        (tmp_path / "a/b.so").write_bytes(damaged)
+        if staging.add_rpath_in_place(tmp_path, "a/b.so", "$ORIGIN/.."):
+            edited += 1
+            damaged = damaged.replace(b"$ORIGIN/nvidia/cudnn/lib", b"$ORIGIN/..".ljust(24, b"/"))
+        assert (tmp_path / "a/b.so").read_bytes() == damaged
+    assert 250 < edited < 500

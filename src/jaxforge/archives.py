@@ -34,7 +34,7 @@ def unpack_conda(file: Path, folder: Path) -> Unpacked:
         if not isinstance(index, dict) or not {"name", "version"} <= index.keys():
             raise ValueError("its index.json names no package")
     except (exceptions.ExtractError, OSError, ValueError) as error:
-        capacity.require_free_disk(folder)
+        capacity.require_free_disk(folder, error)
         raise IntegrityError(
             f"cannot unpack {file}: {error}. If the disk is not full, build or fetch it again."
         ) from error

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import re
 import shutil
 import zipfile
@@ -47,6 +48,7 @@ def test_another_folder_umask_and_time_zone_give_identical_bytes(built, stock):
     assert stock.packages() == built.packages()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("builder", "its_mark"),
     [
@@ -127,6 +129,21 @@ def test_a_package_holds_its_own_recipe_and_no_other(built):
     assert files["info/recipe/staging.py"] == (built.root / "recipe/staging.py").read_bytes()
     assert files["info/licenses/LICENSE"] == b"The licence of jaxlib\n"
     assert files[f"{SITE}/nvidia/cuda_nvcc/bin/ptxas"] == "../../../../../../bin/ptxas"
+
+
+def test_the_small_profile_gives_the_same_files_in_fewer_bytes(stock):
+    words = [random.Random(n).randbytes(n % 7 + 2) for n in range(3000)]
+    wheels.jax(stock.index)
+    wheels.jaxlib(
+        stock.index, files={"jaxlib/a": b" ".join(random.Random(0).choices(words, k=99_999))}
+    )
+    stock.build()
+    (path,) = stock.channel.glob("*/jaxlib-core-*")
+    size, files = path.stat().st_size, contents(path)
+    stock.configure(tables='build.compression = "small"')
+    stock.run("build", "--force")
+    assert path.stat().st_size < 0.97 * size
+    assert contents(path) == files
 
 
 def test_a_second_run_builds_nothing_and_needs_no_wheel(built, tmp_path, cache):

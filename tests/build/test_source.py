@@ -22,6 +22,7 @@ def source(tmp_path, cache):
     return stock
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("builder", ["fast", "rattler-build"])
 def test_one_compile_gives_every_package_of_a_verified_cell(source, builder):
     output = source.locally("--builder", builder).stdout

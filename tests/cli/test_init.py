@@ -1,6 +1,8 @@
 import shutil
 import sys
 
+import pytest
+
 from jaxforge import scaffold
 from tests.support import wheels
 from tests.support.feedstock import REPOSITORY, run
@@ -10,11 +12,27 @@ def test_the_repositorys_runner_is_the_one_that_init_hands_out():
     assert (REPOSITORY / scaffold.RUNNER).read_bytes() == scaffold.tool_files()[scaffold.RUNNER]
 
 
-def test_a_new_feedstock_builds_by_itself_and_upgrades_by_itself(stock, no_network):
+@pytest.fixture(params=["wheel", pytest.param("git", marks=pytest.mark.thorough)])
+def installed(request, tmp_path):
+    """The `jaxforge` command of a fresh environment outside the checkout."""
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+    source = f"git+{REPOSITORY.as_uri()}"
+    if request.param == "wheel":
+        run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path / "dist", REPOSITORY])
+        (source,) = (tmp_path / "dist").iterdir()
+    run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "tool"])
+    run([*pip, "--python", tmp_path / "tool/bin/python", "install", "--no-compile", source])
+    yield tmp_path / "tool/bin/jaxforge"
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.long
+def test_a_new_feedstock_builds_by_itself_and_upgrades_by_itself(stock, installed, no_network):
     own_config = (stock.root / "jaxforge.toml").read_bytes()
     (stock.root / "jaxforge.toml").unlink()
     (stock.root / ".gitignore").write_text("mine")
-    stock.run("init", ".")
+    run([installed, "init", "."], stock.env, cwd=stock.root)
+    shutil.rmtree(installed.parents[1])
     assert (stock.root / ".gitignore").read_text().splitlines()[:2] == ["mine", "/.venv/"]
     (stock.root / "jaxforge.toml").write_bytes(own_config)
     wheels.release(stock.index)

@@ -20,6 +20,8 @@ class IndexServer(ThreadingHTTPServer):
         self.password = None
         self.cut_after = None  # the bytes of each download after which the connection drops
         self.substitute = {}  # file name -> what is served in place of the listed bytes
+        self.faults = []  # each answers one request in place of the server: f(handler)
+        self.link_base = "../.."
         self.requests = []  # (path, Range header)
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -47,7 +49,9 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append((self.path, self.headers["Range"]))
         expected = f"Basic {base64.b64encode(f'me:{server.password}'.encode()).decode()}"
         name = self.path.strip("/").rpartition("/")[2]
-        if server.password and self.headers["Authorization"] != expected:
+        if server.faults:
+            server.faults.pop(0)(self)
+        elif server.password and self.headers["Authorization"] != expected:
             self.reply(401)
         elif self.path == "/old/releases.html":
             links = (f'<a href="/files/{path.name}">old/{path.name}</a>' for path in server.old)
@@ -63,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
         files = [
             {
                 "filename": path.name,
-                "url": f"../../files/{path.name}",
+                "url": f"{self.server.link_base}/files/{path.name}",
                 "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
                 if self.server.hashes
                 else {},

@@ -1,9 +1,12 @@
+import os
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
-from jaxforge.system import files, process
+from jaxforge.system import files, parallel, process
 from jaxforge.system.redact import redact
 
 
@@ -32,6 +35,36 @@ def test_a_hang_is_an_outcome(tmp_path):
     assert (
         process.run(["sleep", "60"], cwd=tmp_path, timeout=0.1).failure == "no answer after 0.1 s"
     )
+
+
+def test_a_crew_that_is_left_stops_its_children_its_waits_and_its_queue(tmp_path):
+    def wait_for_lock():
+        with files.locked(tmp_path / "lock"):
+            pass
+
+    with (
+        files.locked(tmp_path / "lock"),
+        pytest.raises(KeyboardInterrupt),
+        parallel.crew(2) as crew,
+    ):
+        command = ["sh", "-c", "echo $$ > new; mv new pid; exec sleep 60"]
+        jobs = [crew.submit(process.run, command, cwd=tmp_path), crew.submit(wait_for_lock)]
+        jobs.append(crew.submit((tmp_path / "queued").touch))
+        while not (tmp_path / "pid").exists():
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+    assert all(isinstance(job.exception(30), parallel.Stopped) for job in jobs)
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+    assert not (tmp_path / "queued").exists()
+
+
+def test_a_remembered_hash_is_forgotten_when_the_file_changes_under_its_old_date(tmp_path):
+    path = tmp_path / "a"
+    for content in (b"one", b"two"):
+        path.write_bytes(content)
+        os.utime(path, (1, 1))
+        time.sleep(0.11)
+        assert files.remembered_sha256(path) == files.sha256(path)
 
 
 def test_passwords_and_tokens_are_redacted():

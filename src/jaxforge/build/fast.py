@@ -10,10 +10,8 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
+import threading
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -39,30 +37,42 @@ LARGE_WHEEL = 2 << 20
 class FastBuilder:
     def __init__(self, conda: Conda) -> None:
         self._conda = conda
+        self._threads = min(capacity.cores(), MAX_THREADS)
+        # More packers than this would only take memory, while other packages can be laid out.
+        self._packers = threading.Semaphore(capacity.cores() // self._threads)
 
     def build(self, job: Job, work: Path) -> Path:
         output = evaluate(job.recipe, job.variant_file)[job.package.dist]
-        for source in output.sources:
+        for source, sha256 in output.sources.items():
+            if files.remembered_sha256(source) != sha256:
+                raise IntegrityError(
+                    f"{source} does not have its locked hash. Run `jaxforge fetch`."
+                )
             (work / source.name).symlink_to(source)
         for wheel in (
             compile.wheels(output, job.compile_key, self._conda) if job.compile_key else ()
         ):
             (work / wheel.name).symlink_to(wheel)
+        (work / "prefix").mkdir()
+        self._stage(output, work, work / "prefix")
+        _write_recipe(output, work / "recipe")
+
+        order = _order(output, work, job.compression_level or COMPRESSION_LEVEL, self._threads)
         size = sum(wheel.stat().st_size for wheel in work.glob("*.whl"))
-        with _packer(work, apart=bool(job.package.project) and size > LARGE_WHEEL) as pack:
-            for source, sha256 in output.sources.items():
-                if files.remembered_sha256(source) != sha256:
-                    raise IntegrityError(
-                        f"{source} does not have its locked hash. Run `jaxforge fetch`."
-                    )
-            (work / "prefix").mkdir()
-            self._stage(output, work, work / "prefix")
-            _write_recipe(output, work / "recipe")
-            parallel.checkpoint()
-            if failure := pack(_order(output, work, job.compression_level or COMPRESSION_LEVEL)):
-                raise BuildError(f"packing {output.dist} failed: {failure}. Is the disk full?")
+        is_large = job.package.project and size > LARGE_WHEEL
+        if failure := self._pack_apart(order, work) if is_large else packer.pack(order):
+            raise BuildError(f"packing {output.dist} failed: {failure}. Is the disk full?")
         (file,) = (work / "out").rglob("*.conda")
         return file
+
+    def _pack_apart(self, order: dict[str, Any], work: Path) -> str | None:
+        (work / "order.json").write_text(json.dumps(order))
+        # The uncompressed archive goes to a temporary file.
+        variables = os.environ | {"TMPDIR": str(work)}
+        with self._packers:
+            parallel.checkpoint()
+            outcome = process.run([*packer.COMMAND, "order.json"], cwd=work, env=variables)
+        return outcome.failure and (outcome.stderr.strip() or outcome.failure)
 
     def _stage(self, output: Output, work: Path, prefix: Path) -> None:
         variables = {"$PREFIX": prefix, "$SP_DIR": prefix / output.python.site_packages}
@@ -75,6 +85,7 @@ class FastBuilder:
         except staging.BadWheel as error:
             raise IntegrityError(f"{error}. {BAD_WHEEL_FIX}") from error
         except staging.ToolFailed as error:
+            capacity.require_free_disk(work, error)
             raise BuildError(
                 f"staging {output.dist} failed: {error}\n"
                 f"Delete {self._conda.cache.tool('')} to have the tools installed again."
@@ -100,24 +111,7 @@ def _write_recipe(output: Output, folder: Path) -> None:
     shutil.copyfile(output.recipe.with_name("staging.py"), folder / "staging.py")
 
 
-@contextmanager
-def _packer(work: Path, apart: bool) -> Iterator[Callable[[dict[str, Any]], str | None]]:
-    """A process of its own starts now, so that it is ready when the files are."""
-    if not apart:
-        yield packer.pack
-        return
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    # It writes the uncompressed archive to a temporary file.
-    with process.started(packer.COMMAND, env=os.environ | {"TMPDIR": str(work)}, **pipes) as child:
-
-        def pack(order: dict[str, Any]) -> str | None:
-            outcome = process.finish(child, json.dumps(order).encode())
-            return outcome.failure and (outcome.stderr.strip() or outcome.failure)
-
-        yield pack
-
-
-def _order(output: Output, work: Path, level: int) -> dict[str, Any]:
+def _order(output: Output, work: Path, level: int, threads: int) -> dict[str, Any]:
     document = output.document
     about, requirements = document["about"], document["requirements"]
     return {
@@ -136,7 +130,7 @@ def _order(output: Output, work: Path, level: int) -> dict[str, Any]:
         "license_files": sorted(map(str, (work / "licenses").iterdir())),
         "recipe_dir": str(work / "recipe"),
         "compression_level": level,
-        "compression_threads": min(capacity.cores(), MAX_THREADS),
+        "compression_threads": threads,
         "timestamp": _timestamp(output, work).isoformat(),
         "detect_prefix": False,
     }

@@ -34,6 +34,6 @@ def pack(order: dict[str, Any]) -> str | None:
 
 
 if __name__ == "__main__":
-    failure = pack(json.load(sys.stdin))
+    failure = pack(json.loads(Path(sys.argv[1]).read_bytes()))
     print(failure or "", file=sys.stderr, flush=True)  # noqa: T201
     os._exit(bool(failure))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
+from operator import itemgetter
 from typing import Any
 
 from jaxforge.model import Cell
@@ -14,29 +15,40 @@ AXES = ("target_platform", "accelerator", "py", "jax_version")
 PACKAGE_AXES = ("target_platform", "py", "jax_version")
 
 
-def coordinates(cell: Cell, axes: tuple[str, ...] = AXES) -> tuple[str, ...]:
-    values = (cell.platform, cell.accelerator, cell.python.tag, str(cell.jax))
-    return values if axes is AXES else tuple(values[AXES.index(axis)] for axis in axes)
+Point = tuple[str, ...]
 
 
-def deciding_axes(values: Mapping[Cell, Hashable], always: tuple[str, ...]) -> tuple[str, ...]:
+def coordinates(cell: Cell, axes: tuple[str, ...] = AXES) -> Point:
+    return _along((cell.platform, cell.accelerator, cell.python.tag, str(cell.jax)), axes)
+
+
+def _along(point: Point, axes: tuple[str, ...]) -> Point:
+    return tuple(point[AXES.index(axis)] for axis in axes)
+
+
+def _deciding_axes(
+    values: Sequence[tuple[Point, Hashable]], always: tuple[str, ...]
+) -> tuple[str, ...]:
     """`always`, and the fewest more axes that decide the value. A version is the likely cause."""
     preferred = ("target_platform", "accelerator", "jax_version", "py")
-    points = [(coordinates(cell), value) for cell, value in values.items()]
     for count in range(len(AXES)):
         for more in combinations(preferred, count):
             axes = tuple(axis for axis in AXES if axis in always + more)
-            places = [AXES.index(axis) for axis in axes]
-            seen: dict[tuple[str, ...], Hashable] = {}
-            if all(seen.setdefault(tuple([at[p] for p in places]), v) == v for at, v in points):
+            key = itemgetter(*map(AXES.index, axes)) if axes else len
+            seen: dict[object, Hashable] = {}
+            if all(seen.setdefault(key(point), value) == value for point, value in values):
                 return axes
     return AXES
 
 
 def condition(holds: Mapping[Cell, bool], always: tuple[str, ...] = ()) -> str:
     """True for the cells that map to True, of which there are some, and not for the others."""
-    axes = deciding_axes(holds, always)
-    points = list(dict.fromkeys(coordinates(cell, axes) for cell in holds if holds[cell]))
+    return _condition([(coordinates(cell), value) for cell, value in holds.items()], always)
+
+
+def _condition(holds: Sequence[tuple[Point, bool]], always: tuple[str, ...]) -> str:
+    axes = _deciding_axes(holds, always)
+    points = list(dict.fromkeys(_along(point, axes) for point, value in holds if value))
     if len(axes) == 1 and len(points) > 1:
         return f"{axes[0]} in [" + ", ".join(f'"{value}"' for (value,) in points) + "]"
     clauses = [
@@ -48,7 +60,7 @@ def condition(holds: Mapping[Cell, bool], always: tuple[str, ...] = ()) -> str:
 
 def lookup(values: Mapping[Cell, str], always: tuple[str, ...], default: str) -> str:
     """An expression with one line per value. `default` serves cells that are not listed."""
-    axes = deciding_axes(values, always)
+    axes = _deciding_axes([(coordinates(cell), v) for cell, v in values.items()], always)
     rows = {" ".join(coordinates(cell, axes)): value for cell, value in values.items()}
     lines = "".join(f'  "{key}": "{value}",\n' for key, value in rows.items())
     return "${{ {\n" + lines + "}[" + ' ~ " " ~ '.join(axes) + f'] | default("{default}") }}}}'
@@ -59,11 +71,9 @@ def branches(values: Mapping[Cell, list[Any]], always: tuple[str, ...] = ()) -> 
     groups = {repr(value): value for value in values.values()}
     if len(groups) == 1:
         return next(iter(groups.values()))
+    points = [(coordinates(cell), repr(value)) for cell, value in values.items()]
     return [
-        {
-            "if": condition({cell: own == group for cell, own in values.items()}, always),
-            "then": group,
-        }
-        for group in groups.values()
+        {"if": _condition([(point, own == key) for point, own in points], always), "then": group}
+        for key, group in groups.items()
         if group
     ]

@@ -61,7 +61,8 @@ def pip_install(name: str, source: Path, *arguments: str | Path) -> None:
         return
     print(f"Installing {name} into .venv", file=sys.stderr)
     pip = ("-I", "-m", "pip", "--disable-pip-version-check", "--no-input", "install", "--no-user")
-    output = run(PYTHON, *pip, "--only-binary=:all:", *arguments, source)
+    # Python compiles the few modules that are used, when they are.
+    output = run(PYTHON, *pip, "--only-binary=:all:", "--no-compile", *arguments, source)
     if output is None:
         stamp.write_text(digest)
         return

@@ -31,14 +31,11 @@ def free_disk(folder: Path) -> int:
     return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
 
 
-def require_free_disk(folder: Path) -> None:
+def require_free_disk(folder: Path, failure: object = "") -> None:
     """For after a failure, which a library or a program may have put down to something else."""
-    if free_disk(folder) < 1 << 20:
-        raise disk_full(folder)
-
-
-def disk_full(folder: Path) -> OSError:
-    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+    full = os.strerror(errno.ENOSPC)
+    if full in str(failure) or free_disk(folder) < 1 << 16:
+        raise OSError(errno.ENOSPC, full, str(folder))
 
 
 def slots(folder: Path, memory_each: float, disk_each: float) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import errno
 import hashlib
 import os
 import threading
@@ -58,13 +57,6 @@ def host_virtual_packages() -> dict[str, str]:
 
 def _unreachable(error: Exception) -> NetworkError:
     return NetworkError(redact(f"cannot read the conda channels: {error}. {NETWORK_FIX}"))
-
-
-def _raise_if_full(message: str, folder: Path) -> None:
-    """rattler reports a full disk as a failure to fetch, often without the cause."""
-    if os.strerror(errno.ENOSPC) in message:
-        raise capacity.disk_full(folder)
-    capacity.require_free_disk(folder)
 
 
 class Conda:
@@ -138,7 +130,7 @@ class Conda:
         except exceptions.SolverError as error:
             raise UnsolvableError(redact(str(error).strip())) from error
         except exceptions.GatewayError as error:
-            _raise_if_full(str(error), self.cache.root)
+            capacity.require_free_disk(self.cache.root, error)
             if self._offline:
                 raise _unreachable(error) from error
             self._offline = True
@@ -178,9 +170,10 @@ class Conda:
                 raise IntegrityError(
                     f"{text}. The channel's file differs from its index."
                 ) from error
-            _raise_if_full(text, self.cache.root)
+            capacity.require_free_disk(self.cache.root, text)
             if "failed to fetch" in text:
                 raise NetworkError(f"{text}. {NETWORK_FIX}") from error
+            capacity.require_free_disk(prefix)
             raise BuildError(f"cannot install into {prefix}: {text}") from error
 
     def provision(self, specs: Sequence[str]) -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -102,6 +103,20 @@ class Http:
         )
         status = f"{response.status_code} {response.reason}"
         raise NetworkError(redact(f"{url.partition('?')[0]} answered {status}. {fix}"))
+
+    def whole(
+        self, url: str, headers: dict[str, str], allow: tuple[int, ...] = ()
+    ) -> requests.Response:
+        """As `get`, and a body that breaks off is asked for again."""
+        for attempt in itertools.count(1):
+            response = self.get(url, headers, stream=True, allow=allow)
+            try:
+                _ = response.content
+                break
+            except requests.RequestException as error:
+                if attempt == ATTEMPTS:
+                    raise _unreachable(url, error) from error
+        return response
 
     def read(self, url: str, limit: int, allow: tuple[int, ...] = ()) -> bytes | None:
         """The body, or a little over `limit` bytes of it. None for a status in `allow`."""

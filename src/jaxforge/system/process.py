@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,7 @@ def run(
 def started(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """A child that does not outlive the block. The options are Popen's."""
     try:
-        child = subprocess.Popen(command, **{"stdin": subprocess.DEVNULL, **options})
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
     except FileNotFoundError as error:
         raise MissingToolError(
             f"{command[0]} was not found. Install it, or give its full path."
@@ -63,16 +63,10 @@ def started(command: Sequence[str | Path], **options: Any) -> Iterator[subproces
             child.kill()
 
 
-def finish(
-    child: subprocess.Popen[bytes], stdin: bytes | None = None, timeout: float | None = None
-) -> Outcome:
+def finish(child: subprocess.Popen[bytes], timeout: float | None = None) -> Outcome:
     def text(output: bytes | None) -> str:
         return (output or b"").decode(errors="replace")
 
-    if child.stdin:
-        with suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(stdin or b"")
-        child.stdin = None
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     while True:
         try:

@@ -65,14 +65,19 @@ class SimpleIndex:
         return self._listings[project]
 
     def _request(self, url: str, project: str) -> tuple[Listed, ...]:
-        response = self._http.get(
+        response = self._http.whole(
             url, {"Accept": ACCEPT_JSON_PREFERRED}, allow=() if self._flat else (404,)
         )
         if not response.ok:
             return ()
         try:
             page = ProjectPage.from_response(response, project)
-        except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
+        except (
+            ValueError,
+            RecursionError,
+            UnsupportedContentTypeError,
+            UnsupportedRepoVersionError,
+        ) as error:
             raise NetworkError(
                 redact(f"{url} is not a page of a package index. Check [upstream] index.")
             ) from error

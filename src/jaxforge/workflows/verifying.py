@@ -59,8 +59,8 @@ def _record(
     feedstock: Feedstock, manifest: Manifest, static: list[Check], verdicts: Verdicts
 ) -> None:
     channel, checks = feedstock.artifacts, (*static, *verdicts.checks)
-    if any(check.result == Result.FAILED for check in checks):
-        capacity.require_free_disk(feedstock.cache.root)  # or the failure says nothing of the cell
+    for failed in (check for check in checks if check.result == Result.FAILED):
+        capacity.require_free_disk(feedstock.cache.root, failed.detail)  # not the cell's fault
     this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
     with FolderChannel(channel).writing(feedstock.progress):
         now = evidence.time_for_next_run(channel, manifest.key)

@@ -1,0 +1,33 @@
+"""The benchmark's rows run. Their times mean nothing on miniature wheels, and are not judged."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import wheels
+from tests.support.feedstock import REPOSITORY
+from tests.support.index_server import IndexServer
+
+
+@pytest.mark.parametrize(
+    "rows", [["no-op", "lock"], pytest.param([], marks=pytest.mark.thorough, id="all")]
+)
+def test_each_row_gives_its_figures(stock, rows):
+    wheels.release(stock.index)
+    wheels.cuda(stock.index)
+    server = IndexServer(stock.index)
+    stock.configure(targets=["linux-64/cpu", "linux-64/cuda12"], index=server.url)
+    stock.locally("--list")
+    command = [sys.executable, REPOSITORY / "scripts/bench.py", "-C", stock.root, "--rounds=1"]
+    done = subprocess.run(
+        [*command, *rows, "--json"], env=stock.env, capture_output=True, check=False
+    )
+    server.stop()
+    results = json.loads(done.stdout)["rows"]
+    assert all(result["figures"] for result in results.values()), done.stderr.decode()
+    assert done.returncode == (not all(result["met"] for result in results.values()))
+    assert results["lock"]["figures"] == {"projects": 4, "requests": 4, "wheel_requests": 0}
+    assert results["no-op"]["figures"]["packages_read"] == 0
+    assert not stock.channel.exists()
