@@ -70,9 +70,9 @@ class Bounded(io.BufferedReader):
         return super().read(size)
 
 
-def require_within_limits(members: Sequence[zipfile.ZipInfo]) -> None:
+def require_within_limits(members: Sequence[zipfile.ZipInfo], packed: int) -> None:
     """By the sizes that the members declare. Reading one stops where it passes its own."""
-    packed, inflated = sum(m.compress_size for m in members), sum(m.file_size for m in members)
+    inflated = sum(member.file_size for member in members)
     if len(members) > MAX_MEMBERS:
         raise OverLimit(f"it is over the limit of {MAX_MEMBERS:,} members")
     if packed > MAX_WHEEL:
@@ -94,7 +94,7 @@ class Wheel:
         self.inflate = inflate
         try:
             with Bounded(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
-                require_within_limits(archive.infolist())
+                require_within_limits(archive.infolist(), path.stat().st_size)
                 self.members = [m for m in archive.infolist() if not m.is_dir()]
         except OverLimit as error:
             raise self.bad(str(error)) from error

@@ -1,5 +1,5 @@
 # Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
-# Inputs: 79043c55c2b1
+# Inputs: b3b17b200126
 
 schema_version: 1
 
@@ -12,83 +12,83 @@ context:
   # The digest of each output's inputs, and its build number.
   jaxlib_core_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hdfd6e92219_1",
-      "linux-64 py310 0.6.2": "h1102ecd275_1",
-      "linux-64 py311 0.10.2": "h801cb66b3c_1",
-      "linux-64 py312 0.12.1": "h15bd4d654e_1",
-      "osx-arm64 py39 0.4.30": "h551a87fa7b_1",
-      "osx-arm64 py310 0.6.2": "h3b7e4a079f_1",
-      "osx-arm64 py311 0.10.2": "h7bb434bbcb_1",
-      "osx-arm64 py312 0.12.1": "hf5f1a47062_1",
-      "osx-arm64 py39 0.4.26": "he7d0ba4991_1",
-      "osx-arm64 py310 0.5.0": "h12991c53e9_1",
-      "osx-arm64 py311 0.5.0": "ha5dc14ba96_1",
-      "osx-arm64 py312 0.5.0": "h61cb710d48_1",
+      "linux-64 py39 0.4.30": "h8fcce627de_1",
+      "linux-64 py310 0.6.2": "h0c570309d7_1",
+      "linux-64 py311 0.10.2": "h2d2e1f0185_1",
+      "linux-64 py312 0.12.1": "hfe7e664733_1",
+      "osx-arm64 py39 0.4.30": "hb78f586ada_1",
+      "osx-arm64 py310 0.6.2": "h414ece7d0e_1",
+      "osx-arm64 py311 0.10.2": "hd3c4da8d17_1",
+      "osx-arm64 py312 0.12.1": "h8182d12b4a_1",
+      "osx-arm64 py39 0.4.26": "h6199057bdc_1",
+      "osx-arm64 py310 0.5.0": "h33117e6c35_1",
+      "osx-arm64 py311 0.5.0": "h5d5f5833f9_1",
+      "osx-arm64 py312 0.5.0": "h8e06571157_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_pjrt_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hf475eaa427_1",
-      "linux-64 py310 0.6.2": "hfaf68cb70f_1",
-      "linux-64 py311 0.10.2": "h6a319309f3_1",
-      "linux-64 py312 0.12.1": "h9398c04fc0_1",
+      "linux-64 py39 0.4.30": "h77013181df_1",
+      "linux-64 py310 0.6.2": "hd291b9c744_1",
+      "linux-64 py311 0.10.2": "h5ac44cf941_1",
+      "linux-64 py312 0.12.1": "h88229d7fa1_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cpu_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "hf23a28cc64_1001",
-      "linux-64 py310 0.6.2": "h7290102998_1001",
-      "linux-64 py311 0.10.2": "h2aef14f3e7_1001",
-      "linux-64 py312 0.12.1": "h487c5c8e99_1001",
-      "osx-arm64 py39 0.4.30": "h2bc56c721c_1001",
-      "osx-arm64 py310 0.6.2": "h0b8ca03b3d_1001",
-      "osx-arm64 py311 0.10.2": "h18c7f2e086_1001",
-      "osx-arm64 py312 0.12.1": "hb4640dd2f3_1001",
-      "osx-arm64 py39 0.4.26": "h007c477a83_1001",
-      "osx-arm64 py310 0.5.0": "h73083a071d_1001",
-      "osx-arm64 py311 0.5.0": "hc967b87a37_1001",
-      "osx-arm64 py312 0.5.0": "h20412b7823_1001",
+      "linux-64 py39 0.4.30": "h09a7b484fd_1001",
+      "linux-64 py310 0.6.2": "haff0c97be1_1001",
+      "linux-64 py311 0.10.2": "h1b144beb1b_1001",
+      "linux-64 py312 0.12.1": "h4bdcb54e03_1001",
+      "osx-arm64 py39 0.4.30": "h31949f2091_1001",
+      "osx-arm64 py310 0.6.2": "h313bf6083b_1001",
+      "osx-arm64 py311 0.10.2": "h72eba761c0_1001",
+      "osx-arm64 py312 0.12.1": "h8531c2e601_1001",
+      "osx-arm64 py39 0.4.26": "h9bc1216fbf_1001",
+      "osx-arm64 py310 0.5.0": "h4350367c54_1001",
+      "osx-arm64 py311 0.5.0": "h9fe6e11284_1001",
+      "osx-arm64 py312 0.5.0": "hf2d854e7d8_1001",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_plugin_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "ha127ae98af_1",
-      "linux-64 py310 0.6.2": "h30e72dac17_1",
-      "linux-64 py311 0.10.2": "he30221a763_1",
-      "linux-64 py312 0.12.1": "h9f934143a0_1",
+      "linux-64 py39 0.4.30": "h36a0a3baee_1",
+      "linux-64 py310 0.6.2": "hb781c396ae_1",
+      "linux-64 py311 0.10.2": "h021944aca5_1",
+      "linux-64 py312 0.12.1": "hbeb8b77cbe_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h399f9494c8_2001",
-      "linux-64 py310 0.6.2": "he7a3a934bd_2001",
-      "linux-64 py311 0.10.2": "h6c86deb401_2001",
-      "linux-64 py312 0.12.1": "h7540da7c6c_2001",
+      "linux-64 py39 0.4.30": "h5d1fe7782a_2001",
+      "linux-64 py310 0.6.2": "h751ce35b9d_2001",
+      "linux-64 py311 0.10.2": "hb9b142fba9_2001",
+      "linux-64 py312 0.12.1": "hf00f8ce8c7_2001",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jaxlib_cuda12_nodriver_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "he643af63e8_1",
-      "linux-64 py310 0.6.2": "h1e777e588d_1",
-      "linux-64 py311 0.10.2": "h17fcec2bac_1",
-      "linux-64 py312 0.12.1": "h753deee5e1_1",
+      "linux-64 py39 0.4.30": "hbfa67c42b9_1",
+      "linux-64 py310 0.6.2": "hd138314694_1",
+      "linux-64 py311 0.10.2": "h85b23106fe_1",
+      "linux-64 py312 0.12.1": "ha4ce85b33f_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h0deeda0908_1",
-      "linux-64 py310 0.6.2": "hbc1ee57d01_1",
-      "linux-64 py311 0.10.2": "h17fb1ac737_1",
-      "linux-64 py312 0.12.1": "h8c3cf48f1b_1",
-      "osx-arm64 py39 0.4.30": "h2c16867b5b_1",
-      "osx-arm64 py310 0.6.2": "hfd54bf5ff9_1",
-      "osx-arm64 py311 0.10.2": "h9693343892_1",
-      "osx-arm64 py312 0.12.1": "h149e935e6e_1",
-      "osx-arm64 py39 0.4.26": "h29f769619f_1",
-      "osx-arm64 py310 0.5.0": "h3a54c5d479_1",
-      "osx-arm64 py311 0.5.0": "h032202ae4f_1",
-      "osx-arm64 py312 0.5.0": "h5b1055706d_1",
+      "linux-64 py39 0.4.30": "hfb5f3ae8ee_1",
+      "linux-64 py310 0.6.2": "h02cf849198_1",
+      "linux-64 py311 0.10.2": "hd1bb80ccaa_1",
+      "linux-64 py312 0.12.1": "h1e5f4e3c80_1",
+      "osx-arm64 py39 0.4.30": "h3fc29950f5_1",
+      "osx-arm64 py310 0.6.2": "h9f30e671dc_1",
+      "osx-arm64 py311 0.10.2": "h30d9a1f250_1",
+      "osx-arm64 py312 0.12.1": "he7b910539c_1",
+      "osx-arm64 py39 0.4.26": "h4aafd42c3a_1",
+      "osx-arm64 py310 0.5.0": "hab42d537d5_1",
+      "osx-arm64 py311 0.5.0": "h14a0de0ee0_1",
+      "osx-arm64 py312 0.5.0": "hc74c7d5e22_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_cuda12_build: |-
     ${{ {
-      "linux-64 py39 0.4.30": "h8cf6933565_1",
-      "linux-64 py310 0.6.2": "hcf5a794fcf_1",
-      "linux-64 py311 0.10.2": "h8be251d3e5_1",
-      "linux-64 py312 0.12.1": "ha5453dc885_1",
+      "linux-64 py39 0.4.30": "h329e461021_1",
+      "linux-64 py310 0.6.2": "hb9c0595097_1",
+      "linux-64 py311 0.10.2": "hc0c1e4b991_1",
+      "linux-64 py312 0.12.1": "h4095577637_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
   jax_metal_version: |-
     ${{ {
@@ -97,10 +97,10 @@ context:
     }[jax_version] | default("0") }}
   jax_metal_build: |-
     ${{ {
-      "osx-arm64 py39 0.4.26": "haf3ef589cd_1",
-      "osx-arm64 py310 0.5.0": "hd64818059c_1",
-      "osx-arm64 py311 0.5.0": "h0e75d0bec5_1",
-      "osx-arm64 py312 0.5.0": "hd91188a5b1_1",
+      "osx-arm64 py39 0.4.26": "h556bd6c2aa_1",
+      "osx-arm64 py310 0.5.0": "h7e7d035a2e_1",
+      "osx-arm64 py311 0.5.0": "h1ab84ba2ff_1",
+      "osx-arm64 py312 0.5.0": "h3d44b9f23f_1",
     }[target_platform ~ " " ~ py ~ " " ~ jax_version] | default("h0_0") }}
 
 recipe:

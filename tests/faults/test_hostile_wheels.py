@@ -23,10 +23,10 @@ V1 = REPOSITORY / "tests/formats/v1"
 CODE = "${{PWNED}}{%PWNED%}$(PWNED)`PWNED`<PWNED>\x1b[2J"
 
 
-def claim(path, member, field, size):
-    """Changes a size in the zip's directory: 20 is the packed one, and 24 the inflated."""
+def claim(path, member, size):
+    """Changes the inflated size in the zip's directory."""
     data = bytearray(path.read_bytes())
-    struct.pack_into("<I", data, data.rindex(member.encode()) - 46 + field, size)
+    struct.pack_into("<I", data, data.rindex(member.encode()) - 46 + 24, size)
     path.write_bytes(data)
 
 
@@ -40,17 +40,20 @@ def assert_refused(path, reason):
 @pytest.mark.parametrize(
     ("packed", "inflated", "reason"),
     [
-        (10, 200 << 20, "100 times its size"),
+        (0, 200 << 20, "100 times its size"),
         (200 << 20, 0xFFFF0000, "16 GiB"),
-        (0xFFFF0000, 10, "limit of 4 GiB"),
+        (4 << 30, 10, "limit of 4 GiB"),
     ],
 )
 def test_a_wheel_is_refused_by_the_sizes_that_it_declares(tmp_path, packed, inflated, reason):
     names = [f"a/big{n}" for n in range(5)]
     path = wheels.wheel(tmp_path, "a", "1", dict.fromkeys(names, ""))
     for name in names:
-        claim(path, name, 20, packed)
-        claim(path, name, 24, inflated)
+        claim(path, name, inflated)
+    data = path.read_bytes()
+    with path.open("wb") as file:
+        file.seek(packed)  # a hole, which takes no disk
+        file.write(data)
     assert_refused(path, reason)
 
 
@@ -65,7 +68,7 @@ def test_a_wheel_with_too_many_members_is_refused(tmp_path, count, reason):
 @pytest.mark.parametrize("member", ["a/zeros", "a-1.dist-info/RECORD"])
 def test_a_member_that_lies_about_its_size_is_not_inflated(tmp_path, member):
     path = wheels.wheel(tmp_path, "a", "1", {"a/zeros": bytes(9_000_000)})
-    claim(path, member, 24, 10)
+    claim(path, member, 10)
     with pytest.raises(staging.BadWheel, match="larger than it says"):
         wheel = staging.Wheel(path)
         wheel.extract(wheel.members[0], tmp_path / "out")

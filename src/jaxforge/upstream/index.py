@@ -54,7 +54,7 @@ def read_metadata(wheel: Path | io.RawIOBase, filename: str) -> bytes:
     raw = io.FileIO(wheel) if isinstance(wheel, Path) else wheel
     try:
         with staging.Bounded(raw, 1 << 16) as file, zipfile.ZipFile(file) as archive:
-            staging.require_within_limits(archive.infolist())
+            staging.require_within_limits(archive.infolist(), file.seek(0, io.SEEK_END))
             for member in archive.infolist():
                 if not re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename):
                     continue
