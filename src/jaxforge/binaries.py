@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import re
 import struct
 from dataclasses import dataclass, field
@@ -89,11 +90,23 @@ def _read_elf(file: IO[bytes], name: str) -> Binary:
     return Binary(name, "elf", arch, tuple(needed), tuple(search_paths), floors, executable)
 
 
+class _HeadersOnly(io.BufferedReader):
+    """macholib keeps every section's bytes, which is the whole library. We look at none."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return b"" if size and size > 1 << 20 else super().read(size)
+
+
 def _read_macho(path: Path, file: IO[bytes], name: str) -> list[Binary]:
     from macholib.MachO import MachO
 
+    class Headers(MachO):  # type: ignore[misc]
+        def load(self, fh: IO[bytes]) -> None:
+            with _HeadersOnly(io.FileIO(path)) as headers_only:
+                super().load(headers_only)
+
     try:
-        headers = MachO(str(path), allow_unknown_load_commands=True).headers
+        headers = Headers(str(path), allow_unknown_load_commands=True).headers
         return [_read_slice(header, file, name) for header in headers]
     except Exception as error:
         raise _damaged(name, error) from error
