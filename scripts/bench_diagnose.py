@@ -82,6 +82,8 @@ def main() -> int:
     parser.add_argument("--megabytes", type=int, default=1000, help="0 leaves explain out")
     parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
+    # Without bytecode, `import jax` is slower, which would flatter doctor.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if not args.prefix:

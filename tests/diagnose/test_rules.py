@@ -206,7 +206,12 @@ def test_of_two_plugins_the_one_that_the_driver_runs_stays():
 )
 def test_a_fault_in_the_cuda_toolkit(toolkit, name, words):
     host = replace(GPU, variables={"LD_LIBRARY_PATH": "/a/:/driver"})
-    assert words in only(name, jax() + plugin(), host, FAILS, toolkit).command
+    trial = replace(FAILS, step="a first computation")
+    assert words in only(name, jax() + plugin(), host, trial, toolkit).command
+
+
+def test_the_plugin_is_not_blamed_when_jax_itself_does_not_import():
+    only("jax-fails", jax() + plugin(), GPU, FAILS, replace(SOUND, failure="killed"))
 
 
 def test_a_ptxas_that_miscompiles_is_a_fault_even_though_jax_runs():

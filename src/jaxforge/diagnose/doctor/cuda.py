@@ -27,7 +27,8 @@ def judge(case: Case, paired: bool) -> Iterator[Diagnosis]:
         yield from _idle(case) if paired else ()
     elif len(rows) == 1:
         yield from _driver(case, rows[0])
-        if toolkit and paired:
+        # If jax itself does not import, that is why its plugin does not.
+        if toolkit and paired and not (toolkit.failure and case.facts.trial.step == "import jax"):
             yield from _libraries(case, rows[0], toolkit)
             yield from _compiler(case, rows[0], toolkit)
 
@@ -136,18 +137,15 @@ def _wheels(case: Case, row: Accelerator) -> dict[str, tuple[str, str]]:
 
 def _supply(case: Case, row: Accelerator, wanted: dict[str, str]) -> str:
     """Installs packages, given by conda name, or puts them back if they are listed already."""
-    repair, environment, wheels = case.repair, case.environment, _wheels(case, row)
+    repair, wheels = case.repair, _wheels(case, row)
     commands, new = [], {}
     for name, tail in wanted.items():
         wheel, declared = wheels.get(name, (name, ""))
-        if name in environment.conda and not tail:
-            commands.append(repair.restore(environment.conda[name]))
-        elif (found := environment.get(wheel)) and not tail:
-            pin = f"{wheel}=={found.version}"
-            commands.append(repair.pip("install", "--force-reinstall", "--no-deps", pin))
+        if not tail and (again := repair.reinstall(wheel)):
+            commands.append(again)
         else:
             new[wheel] = ",".join(filter(None, [tail, declared]))
-    return chain(*commands, repair.install(new, keep=()))
+    return chain(*dict.fromkeys(commands), repair.install(new, keep=()))
 
 
 def _libraries(case: Case, row: Accelerator, toolkit: Toolkit) -> Iterator[Diagnosis]:

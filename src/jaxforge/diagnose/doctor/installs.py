@@ -8,7 +8,7 @@ from pathlib import PurePath
 from jaxforge.diagnose import Diagnosis
 from jaxforge.diagnose.doctor.case import Case, finding
 from jaxforge.diagnose.doctor.repair import chain, without
-from jaxforge.diagnose.facts import CondaPackage, Damage, Distribution, is_jax
+from jaxforge.diagnose.facts import Damage, Distribution, is_jax
 
 SHOWN = 8
 
@@ -39,13 +39,6 @@ def _files(damage: Damage | None) -> list[str]:
     return lines
 
 
-def _owner(case: Case, name: str) -> CondaPackage | None:
-    """The conda package that holds a wheel's files, whatever it is called."""
-    stem = f"{name.replace('-', '_')}-"
-    packages = case.environment.conda.values()
-    return next((p for p in packages if any(d.startswith(stem) for d in p.distributions)), None)
-
-
 def _overlaid(case: Case) -> Iterator[Diagnosis]:
     """Two installs in one folder."""
     environment, repair = case.environment, case.repair
@@ -55,7 +48,7 @@ def _overlaid(case: Case) -> Iterator[Diagnosis]:
             together.setdefault((each.name, each.site), []).append(each)
 
     for (name, site), copies in together.items():
-        owner = _owner(case, name) if PurePath(site).is_relative_to(environment.prefix) else None
+        owner = repair.owner(name) if PurePath(site).is_relative_to(environment.prefix) else None
         if owner:
             damage = next(
                 (d for d in environment.damage if d.conda and d.package == owner.name), None
@@ -123,12 +116,10 @@ def _damaged(case: Case) -> Iterator[Diagnosis]:
         # People patch files on purpose. That is a fault only if JAX then fails.
         if not (damage.missing or case.facts.trial.failure):
             continue
-        if damage.conda:
-            command = repair.restore(environment.conda[damage.package])
-        elif found := environment.get(damage.package):
-            pin = f"{found.name}=={found.version}"
-            command = repair.pip("install", "--force-reinstall", "--no-deps", pin)
-        else:
-            continue
+        command = (
+            repair.restore(environment.conda[damage.package])
+            if damage.conda
+            else repair.reinstall(damage.package)
+        )
         cause = f"Files of {damage.package} have changed or gone since it was installed."
         yield finding("files-damaged", cause, _files(damage), command)

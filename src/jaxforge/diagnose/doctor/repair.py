@@ -36,6 +36,12 @@ class Repair:
     def conda_name(self, name: str) -> str:
         return self.conda_names.get(name, name)
 
+    def owner(self, name: str) -> CondaPackage | None:
+        """The conda package that holds a wheel's files, whatever it is called."""
+        stem = f"{name.replace('-', '_')}-"
+        packages = self.environment.conda.values()
+        return next((p for p in packages if any(d.startswith(stem) for d in p.distributions)), None)
+
     def by_conda(self, name: str) -> bool:
         """A package that is not installed goes the way of jax."""
         environment = self.environment
@@ -77,6 +83,14 @@ class Repair:
 
     def uninstall(self, distribution: Distribution) -> str:
         return self.pip("uninstall", distribution.name, like=distribution)
+
+    def reinstall(self, name: str) -> str | None:
+        """None if the package is not installed."""
+        if package := self.owner(name) or self.environment.conda.get(self.conda_name(name)):
+            return self.restore(package)
+        if found := self.environment.get(name):
+            return self.pip("install", "--force-reinstall", "--no-deps", f"{name}=={found.version}")
+        return None
 
     def restore(self, package: CondaPackage) -> str:
         if self.environment.client == "pixi":

@@ -18,7 +18,10 @@ from jaxforge.system.process import Outcome
 from jaxforge.system.redact import redact
 
 ABOUT_NO_GPU = ("cpu-on-gpu-host", "no-gpu-found", "no-visible-gpu", "plugin-did-not-start")
-SETTINGS = {"unknown-xla-flag": "unset XLA_FLAGS", "backend-not-installed": "unset JAX_PLATFORMS"}
+SETTINGS = {
+    "unknown-xla-flag": "unset XLA_FLAGS",
+    "backend-not-installed": "unset JAX_PLATFORMS",
+}
 
 
 def _tail(trial: Trial, lines: int) -> list[str]:

@@ -59,7 +59,9 @@ def _entries(
     while True:
         reports, outcome = target.reports(script, json.dumps({**request, "skip": len(done)}))
         if not reports:
-            missing = re.search(r"Unknown backend.*|IndexError: list index", outcome.stderr)
+            missing = re.search(
+                r"(?<=RuntimeError: )Unknown backend.*|IndexError: list index", outcome.stderr
+            )
             if missing and request["platform"]:
                 said = missing[0] if "backend" in missing[0] else "it has fewer devices"
                 raise UsageError(f"JAX has no such device ({said}). Correct --device, or omit it.")

@@ -53,7 +53,7 @@ def compiler() -> dict[str, Any]:
 
 def components(request: dict[str, Any]) -> dict[str, dict[str, Any]]:
     # Newer plugins load pip's libraries by path first, which decides what the loader finds later.
-    with contextlib.suppress(ImportError, AttributeError):
+    with contextlib.suppress(Exception):
         package = os.path.dirname(request["pjrt"]).replace("/", ".")
         importlib.import_module(package)._load_nvidia_libraries()
     module = importlib.import_module(request["module"])
