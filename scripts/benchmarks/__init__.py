@@ -1,6 +1,6 @@
 """The benchmark's rows. To add some, write a module with a `ROWS` table, and list it here."""
 
-from benchmarks import commands, packing, planning
+from benchmarks import commands, packing, planning, publishing
 from benchmarks.harness import Row
 
-ROWS: dict[str, Row] = {**packing.ROWS, **commands.ROWS, **planning.ROWS}
+ROWS: dict[str, Row] = {**packing.ROWS, **commands.ROWS, **planning.ROWS, **publishing.ROWS}
