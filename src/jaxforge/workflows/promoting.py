@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -80,7 +81,8 @@ def promote(
 
             results[key] = try_out(feedstock, published, source, key, names)
             for check in (check for check in results[key] if check.result == Result.FAILED):
-                feedstock.progress.warn(f"{entries[key].cell.id}: {check.name}\n{check.detail}")
+                detail = textwrap.indent(check.detail, "    ")
+                feedstock.progress.warn(f"{entries[key].cell.id}: {check.name} failed\n{detail}")
     return commit(
         feedstock,
         entries.keys(),

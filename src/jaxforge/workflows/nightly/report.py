@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -172,7 +173,7 @@ def markdown(report: Report) -> str:
     blocks = [f"# {report.summary}", f"From {report.started} to {report.finished}."]
     for each in report.failures:
         title = " ".join(filter(None, (each.step, each.cell, each.jax)))
-        blocks += [f"## {each.result.capitalize()}: {title}", _fenced(each.detail)]
+        blocks += [f"## {each.result.capitalize()}: {title}", _code(each.detail)]
         blocks += map(_plain, each.advice)
     for line in (line for line in report.drift if line.broke):
         outcome = "No bound mends it."
@@ -181,7 +182,7 @@ def markdown(report: Report) -> str:
             outcome = f"{verb}: {', '.join(f'`{bound}`' for bound in line.bounds)}."
         moved = _plain(", ".join(line.changed) or "nothing since the last run")
         blocks += [f"## Drift: {line.cell} {line.jax}", f"What moved: {moved}. {outcome}"]
-        blocks += [_fenced(line.command)] if line.command else []
+        blocks += [_code(line.command)] if line.command else []
     lists = {title: getattr(report, name) for name, title in SECTIONS.items()}
     lists["Verified again"] = [f"{d.cell} {d.jax}" for d in report.drift if not d.broke]
     lists["Not run"] = [
@@ -200,9 +201,8 @@ def _plain(text: str) -> str:
     return re.sub(r"(<(?=[A-Za-z/!?])|\](?=[(\[:]))", r"\\\1", " ".join(text.split()))
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+def _code(text: str) -> str:
+    return textwrap.indent(text, "    ")
 
 
 def save(feedstock: Feedstock, report: Report) -> Path:

@@ -49,6 +49,7 @@ def newest_prerelease(feedstock: Feedstock) -> Feedstock:
     targets = tuple(t for t in own.targets if feedstock.rules.accelerators[t.accelerator].rank)
     versions = (SpecifierSet(f"=={max(jax & jaxlib)}"),)
     request = replace(own, versions=versions, targets=targets, route="wheel", source=None)
+    root_of(feedstock, True).mkdir(parents=True, exist_ok=True)
     return _asking(feedstock, request)
 
 
