@@ -54,6 +54,11 @@ def test_jax_0_4_23_with_a_new_scipy(installed):
     finding = shell.cure("dependency-bounds")
     assert "scipy <1.13" in finding["cause"] and "no attribute 'tril'" in finding["text"]
 
+    # probe's scripts must keep to what a release as old as this has.
+    done = shell.jaxforge("probe", "--dtype=int32", "--max-elements=4", "--json")
+    report = json.loads(done.stdout)
+    assert {entry["result"] for entry in report["operations"] + report["timings"]} == {"works"}
+
 
 def test_a_fresh_jax_is_healthy_and_probe_tells_its_results_apart(installed, tmp_path):
     shell = installed("jax==0.10.2")

@@ -155,11 +155,12 @@ def _operations(report: Report) -> list[str]:
         for name, row in report.grid.items()
     ]
     notes = [", ".join(f"{count} {result}" for result, count in report.tally.items())]
-    notes += [
-        f"{each.operation}, {each.dtype}: {each.result}: {each.detail}"
-        for each in report.operations
-        if each.result != "works"
-    ]
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for each in report.operations:
+        if each.result != "works":
+            alike.setdefault((each.operation, each.result, each.detail), []).append(each.dtype)
+    for (operation, result, detail), dtypes in alike.items():
+        notes.append(f"{operation}, {', '.join(dtypes)}: {result}: {detail}")
     heading = f"jax {report.jax} on {report.device} ({report.kind})"
     return [heading, table([("OPERATION", *report.dtypes), *rows]), "\n".join(notes)]
 

@@ -162,7 +162,8 @@ def check(operation: Operation, name: str, device: Any) -> tuple[str, str]:
     exact = [x.astype({"c": "complex128", "i": "int64"}.get(dtype.kind, "float64")) for x in (a, b)]
     wanted = operation.reference(*exact) if operation.reference else operation.compute(np, *exact)
 
-    with jax.default_device(device), jax.default_matmul_precision("highest"):
+    # The highest precision, by the name that old releases know too. A GPU's default is lower.
+    with jax.default_device(device), jax.default_matmul_precision("float32"):
         function = jax.jit(lambda a, b: operation.compute(jnp, a, b))
         found = np.asarray(function(jax.device_put(a, device), jax.device_put(b, device)))
     if found.dtype != dtype:
