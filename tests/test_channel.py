@@ -1,6 +1,8 @@
 import hashlib
 import json
+import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +15,8 @@ from jaxforge.workflows import building, status
 from jaxforge.workflows.feedstock import Feedstock
 from tests.support import wheels
 from tests.support.feedstock import Stock, contents
+
+BULK = {"jaxlib/bulk": random.Random(0).randbytes(5_000_000)}
 
 
 def assert_whole(stock):
@@ -27,7 +31,7 @@ def assert_whole(stock):
 
 def prepared(stock):
     wheels.jax(stock.index)
-    wheels.jaxlib(stock.index, files={"jaxlib/bulk": random.Random(0).randbytes(20_000_000)})
+    wheels.jaxlib(stock.index, files=BULK)
     stock.run("lock")
     stock.run("render")
     return stock
@@ -35,19 +39,29 @@ def prepared(stock):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_build_leaves_no_partial_package_and_the_next_carries_on(stock, cache, stop):
-    reference = prepared(Stock(stock.root.with_name("reference"), cache))
-    reference.run("build")
-    prepared(stock)
+    wheels.jaxlib(stock.index, files=BULK)
+    # A wheel that no cache holds. While its download is locked, the build cannot finish.
+    jax = wheels.jax(stock.index, files={"jax/unique": os.urandom(16)})
+    stock.run("lock")
+    stock.run("render")
+    reference = Stock(stock.root.with_name("reference"), cache)
+    shutil.copytree(stock.root, reference.root, dirs_exist_ok=True)
     # Before the first package, as a package is copied in, and between packages.
     for sign in ("noarch/repodata.json", "linux-64/.*.partial", "linux-64/*.conda"):
-        process = subprocess.Popen(stock.command("build"), env=stock.env, stderr=subprocess.PIPE)
-        while process.poll() is None and not any(stock.channel.glob(sign)):
-            time.sleep(0.001)
-        process.send_signal(stop)
-        assert b"Traceback" not in process.communicate()[1]
+        shutil.rmtree(stock.channel, ignore_errors=True)
+        with files.locked(Cache(cache).wheel(files.sha256(jax)).with_suffix(".lock")):
+            command = stock.command("build")
+            process = subprocess.Popen(command, env=stock.env, stderr=subprocess.PIPE)
+            while process.poll() is None and not any(
+                any(stock.channel.glob(pattern)) for pattern in (sign, "linux-64/*.conda")
+            ):
+                time.sleep(0.001)
+            process.send_signal(stop)
+            assert b"Traceback" not in process.communicate()[1]
         assert process.returncode == (130 if stop == signal.SIGINT else -stop)
         assert_whole(stock)
     stock.run("build")
+    reference.run("build")
     assert stock.packages() == reference.packages()
     assert not list(stock.root.rglob("*.partial"))
 
