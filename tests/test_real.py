@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from jaxforge import config, lockfile, plan, rules
+from tests.support import servers
 from tests.support.clients import options
 from tests.support.faults import relock_with, without_libdevice, without_rpath
 from tests.support.feedstock import REPOSITORY, Stock, results, run
@@ -37,17 +38,40 @@ def locked_to(stock, *targets):
 
 @pytest.mark.long
 @pytest.mark.real
-def test_the_printed_line_installs_a_working_jax_with_conda_and_micromamba(stock, clients):
+def test_the_real_jax_installs_by_the_printed_line_and_from_the_served_channel(
+    stock, clients, conda
+):
     output = locked_to(stock, "linux-64/cpu").locally().stdout
     assert stock.json("status")["cells"][0]["state"] == "verified"
     program, verb, *arguments = shlex.split(output.splitlines()[-1])
     assert program == "conda"
-    for client in clients:
-        prefix = stock.root / client.program.name
-        client.run("create", "-p", prefix, "--override-channels", "-c", "conda-forge", "tzdata")
-        client.run(verb, "-p", prefix, *arguments)
-        assert run([prefix / "bin/python", "-I", "-c", GRAD]).stdout == "12.0\n"
-        shutil.rmtree(prefix)
+    stock.run("publish")
+    (core,) = (path.stem for path in stock.channel.glob("*/jaxlib-core-*.conda"))
+
+    def assert_has_our_jaxlib(prefix):
+        assert json.loads((prefix / f"conda-meta/{core}.json").read_text())["url"].startswith(base)
+        run([prefix / "bin/python", "-I", "-c", "import jaxlib.xla_client"])
+
+    with servers.serving(stock) as server:
+        base, condarc = server.base, stock.root / ".condarc"
+        condarc.write_text(f"channels: [conda-forge]\n{server.condarc}\n")
+        for client in clients:
+            prefix = stock.root / client.program.name
+            (prefix / "conda-meta").mkdir(parents=True)
+            (prefix / "conda-meta/history").touch()
+            active = {"CONDA_PREFIX": str(prefix), "CONDARC": str(condarc)}
+            client.run("install", "-c", "ourchannel", "jaxlib", **active)
+            assert_has_our_jaxlib(prefix)
+            client.run(verb, "-p", prefix, *arguments)
+            assert run([prefix / "bin/python", "-I", "-c", GRAD]).stdout == "12.0\n"
+            shutil.rmtree(prefix)
+
+        pixi, project = conda.provision(["pixi"]) / "bin/pixi", stock.root / "pixi"
+        env = stock.env | {"HOME": str(stock.root), "PIXI_CACHE_DIR": str(conda.cache.conda)}
+        run([pixi, "init", "--channel", conda.channels[0].base_url, project], env)
+        run([pixi, "workspace", "channel", "add", "--prepend", server.url], env, cwd=project)
+        run([pixi, "add", "jaxlib"], env | {"CONDA_OVERRIDE_CUDA": ""}, cwd=project)
+        assert_has_our_jaxlib(project / ".pixi/envs/default")
 
 
 @pytest.mark.real_cuda

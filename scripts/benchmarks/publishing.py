@@ -51,7 +51,7 @@ def _package(folder: Path, name: str, version: str, depends: Sequence[str]) -> P
 
 
 def _fill(root: str) -> str:
-    """Cells of three packages each, as years of publishing would leave them. Returns conda-index."""
+    """Cells of three packages each, as years of publishing leave them. Returns conda-index."""
     from jaxforge import ledger as ledgers
     from jaxforge.channel import open_store, packagefile
     from jaxforge.channel.transaction import Channel

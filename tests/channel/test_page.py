@@ -17,7 +17,8 @@ HOSTILE = '</p><script>document.title="owned"</script><img src=x onerror="docume
 PHONE = """<iframe src="{}" width="320" onload="
   const page = this.contentDocument;
   page.querySelectorAll('details').forEach(each => each.open = true);
-  document.body.append('overflow:' + (page.documentElement.scrollWidth - page.documentElement.clientWidth));
+  const root = page.documentElement;
+  document.body.append('overflow:' + (root.scrollWidth - root.clientWidth));
 "></iframe>"""
 
 

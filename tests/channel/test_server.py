@@ -6,7 +6,6 @@ import socket
 import tarfile
 import zipfile
 
-import pytest
 import requests
 
 from jaxforge.system.zstd import zstd

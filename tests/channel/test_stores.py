@@ -94,7 +94,9 @@ def test_a_publisher_killed_at_each_step_leaves_the_old_channel_or_the_new(
     # A write that finds its work done still counts, so the next to die is found by trying.
     step, files = 1, snapshot(stored.files)
     while True:
-        done = subprocess.run([sys.executable, DYING, str(step), *arguments], env=stored.env)
+        done = subprocess.run(
+            [sys.executable, DYING, str(step), *arguments], env=stored.env, check=False
+        )
         if done.returncode != -signal.SIGKILL:
             break
         seen.append(assert_solves(stored.place, solver, tmp_path / "view"))

@@ -15,7 +15,7 @@ from tests.support.published import attest
 NOBODY = 65534
 
 
-def test_another_user_installs_from_a_folder_that_was_published_under_umask_077(built, clients, solver):
+def test_another_user_installs_from_a_folder_published_under_umask_077(built, clients, solver):
     attest(built, "linux*")
     with tempfile.TemporaryDirectory() as name:
         shared, place = Path(name), Path(name, "new/channel")
@@ -28,7 +28,9 @@ def test_another_user_installs_from_a_folder_that_was_published_under_umask_077(
             pytest.skip("not run: only root can be another user")
         shared.chmod(0o777)
         micromamba = shutil.copy(clients[1].program, shared)
-        theirs = shutil.copytree(solver.channels[0].base_url.removeprefix("file://"), shared / "deps")
+        theirs = shutil.copytree(
+            solver.channels[0].base_url.removeprefix("file://"), shared / "deps"
+        )
         run(["chmod", "-R", "a+rX", theirs])
         command = [micromamba, "create", "--yes", "-p", shared / "env", "--no-deps"]
         command += ["--override-channels", "-c", place, "-c", theirs, "jaxlib-core"]

@@ -76,7 +76,7 @@ def test_jobs_reach_the_right_worker_and_a_night_survives_two_crashes(
     assert (client.returncode, report["failures"]) == (0, [])
     assert set(started(node)) == {"device linux_64_cuda12_py312 0.5.0"}
     jobs = started(head)
-    assert not any(job.startswith("device") or job.startswith("verify osx") for job in jobs)
+    assert not any(job.startswith(("device", "verify osx")) for job in jobs)
     assert any(jobs.count(job) > 1 for job in jobs if job.startswith("verify"))
     (on_mac,) = (j for j in report["jobs"] if (j["step"], j["cell"][:3]) == ("verify", "osx"))
     assert (on_mac["result"], on_mac["detail"]) == ("not run", "no worker took osx-arm64 in 4 s")
