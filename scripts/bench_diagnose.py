@@ -59,7 +59,7 @@ def doctor(prefix: Path, rounds: int) -> bool:
     allowed = 2 * plain + 1
     print(f"{prefix}: import jax {plain:.2f} s, doctor {ours:.2f} s", end=", ")
     print(f"{ours / allowed:.2f} of the {allowed:.2f} s allowed")
-    return ours <= allowed
+    return bool(ours <= allowed)
 
 
 def explain(name: str, megabytes: int, folder: Path) -> bool:
