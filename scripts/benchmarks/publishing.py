@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 import requests
@@ -61,7 +62,8 @@ def _fill(root: str) -> str:
     feedstock = Feedstock(Path(root))
     model = next(cell for cell in feedstock.current_lock().cells if not cell.gap)
     (subdir := Path(root, "large/linux-64")).mkdir(parents=True)
-    packages, cells = {}, {}
+    packages: dict[str, dict[str, Any]] = {}
+    cells: dict[str, Entry] = {}
     for number in range(-(-PACKAGES // 3)):
         version = f"0.{number}.0"
         needs = {
