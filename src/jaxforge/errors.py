@@ -16,6 +16,11 @@ class JaxforgeError(Exception):
 class BuildError(JaxforgeError):
     exit_code = 1
 
+    def __init__(self, message: str = "", log: str = "") -> None:
+        """`log` is the path of the whole log, where the message quotes only its end."""
+        super().__init__(message)
+        self.log = log
+
 
 class UsageError(JaxforgeError):
     exit_code = 2

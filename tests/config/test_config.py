@@ -129,3 +129,8 @@ def test_any_bytes_are_read_or_refused(data):
         assert parse(data).request.targets
     except UsageError as error:
         assert str(error).startswith("jaxforge.toml")
+
+
+def test_endless_nesting_is_a_usage_error():
+    with pytest.raises(UsageError, match="nest too deeply"):
+        parse("a = " + "[" * 5000)

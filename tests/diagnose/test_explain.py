@@ -172,14 +172,21 @@ def test_a_file_that_is_no_log_is_a_usage_error(tmp_path, content, words):
     assert words in run([*JAXFORGE, "explain", tmp_path / "log"], code=2).stderr
 
 
-def test_a_failed_build_is_explained():
+@pytest.mark.parametrize("where", ["message", "log"])
+def test_a_failed_build_is_explained(tmp_path, where):
+    cause, log = SAMPLES["bazel-interpreter-path"][0], tmp_path / "log"
+    log.write_text(cause + "\nCompiling" * 500)
+    arguments = (
+        ["\x1b[31mit failed\x1b[0m\x07:\n" + cause] if where == "message" else ["", str(log)]
+    )
     program = f"""
         from jaxforge.cli.process import finish
         from jaxforge.errors import BuildError
         def build():
-            raise BuildError("the compile failed:\\n" + {SAMPLES["bazel-interpreter-path"][0]!r})
+            raise BuildError(*{arguments!r})
         finish(build)
     """
     done = run([sys.executable, "-c", textwrap.dedent(program), "--json"], code=1)
     assert ".bazelversion" in done.stderr
+    assert not {"\x1b", "\x07"} & set(done.stderr)
     assert json.loads(done.stdout)["findings"][0]["id"] == "bazel-interpreter-path"

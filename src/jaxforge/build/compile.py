@@ -54,4 +54,4 @@ def _run(script: str | list[str], work: Path, prefix: Path, recipe: Path, log: P
     if outcome.failure:
         tail = "\n".join(log.read_text(errors="replace").splitlines()[-20:])
         made = "".join(f"\nIt made {wheel.name}" for wheel in sorted(work.glob("*.whl")))
-        raise BuildError(redact(f"the compile failed. The end of {log}:\n{tail}{made}"))
+        raise BuildError(redact(f"the compile failed. The end of {log}:\n{tail}{made}"), str(log))

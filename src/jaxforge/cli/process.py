@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from jaxforge.cli.terminal import printable
 from jaxforge.errors import BuildError, JaxforgeError, UsageError, suggest
 
 if TYPE_CHECKING:
@@ -64,9 +65,9 @@ def _outcome(command: Callable[[], int]) -> int:
     except Exception:
         traceback.print_exc()
         code, message = 1, "this is a fault in jaxforge. Please report it, with the lines above."
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {printable(message)}", file=sys.stderr)
     for finding in findings:
-        print(f"\n{finding.id}: {finding.cause}\nFix: {finding.fix}", file=sys.stderr)
+        print(printable(f"\n{finding.id}: {finding.cause}\nFix: {finding.fix}"), file=sys.stderr)
     if "--json" in sys.argv:
         known = [{"id": f.id, "cause": f.cause, "fix": f.fix} for f in findings]
         reply = {"error": message, "exit_code": code} | ({"findings": known} if known else {})
@@ -77,12 +78,14 @@ def _outcome(command: Callable[[], int]) -> int:
 def _explained(error: JaxforgeError) -> list[Finding]:
     if not isinstance(error, BuildError):
         return []
-    from jaxforge.workflows.diagnosing import explain_text
+    from pathlib import Path
+
+    from jaxforge.workflows.diagnosing import explain_file, explain_text
 
     try:
-        return explain_text(str(error))
-    except UsageError as broken_table:  # it must not take the place of the build's own error
-        print(f"warning: {broken_table}", file=sys.stderr)
+        return [*explain_file(Path(error.log))] if error.log else explain_text(str(error))
+    except UsageError as unreadable:  # it must not take the place of the build's own error
+        print(f"warning: {unreadable}", file=sys.stderr)
         return []
 
 

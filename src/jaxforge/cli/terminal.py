@@ -17,13 +17,18 @@ if TYPE_CHECKING:
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def printable(text: str) -> str:
+    """For text that may quote a server, a wheel or a tool, none of which may drive the terminal."""
+    return CONTROL.sub("?", re.sub(r"\x1b\[[0-9;]*m|\r(?=\n)", "", text))
+
+
 class Terminal(Progress):
     def __init__(self) -> None:
         self._bars: rich.progress.Progress | None = None
         self._mutex = threading.RLock()
 
     def note(self, message: str) -> None:
-        message = CONTROL.sub("?", message)  # it may quote a server or a wheel
+        message = printable(message)
         with self._mutex:
             if self._bars:
                 self._bars.console.out(message, highlight=False)

@@ -46,6 +46,8 @@ class Document:
                 else 'Put each value in straight quotes, as in version = "0.4.34"; close each ].'
             )
             raise UsageError(f"{name}:{number}: not valid TOML ({reason}). {fix}") from None
+        except RecursionError:
+            raise UsageError(f"{name}: its brackets nest too deeply. Remove some.") from None
 
     def error(self, key: str, message: str, value: str | None = None) -> UsageError:
         number = self._line(key, value)

@@ -14,12 +14,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from jaxforge import __version__
 from jaxforge.errors import UnsolvableError
-from jaxforge.evidence import Check, Installed, Manifest, Result
+from jaxforge.evidence import Check, Host, Installed, Manifest, Result, Run, time_after
 from jaxforge.model import Package, Suite
 from jaxforge.progress import Progress
 from jaxforge.rules import Rules
-from jaxforge.system import parallel
+from jaxforge.system import host, parallel
 from jaxforge.system.conda import Conda
 from jaxforge.verify import cuda, device, suites
 from jaxforge.verify.sandbox import sandbox
@@ -35,6 +36,12 @@ class Verdicts:
     checks: list[Check]
     environment: tuple[Installed, ...] = ()
     devices: tuple[str, ...] = ()
+
+    def as_run(self, key: str, earlier: Sequence[Run], static: Sequence[Check] = ()) -> Run:
+        """On this host, and later than each of `earlier`."""
+        here = Host(host.conda_platform(), host.description(), self.devices)
+        checks = (*static, *self.checks)
+        return Run(key, time_after(earlier), __version__, here, checks, self.environment)
 
 
 @dataclass

@@ -131,7 +131,11 @@ class Feedstock:
         elif self.sources_changed(lock):
             reason = "was made before a patch, the bazelrc or the local sources changed"
         elif lock.staging != staging_hash():
-            reason = "was made by a jaxforge that lays out packages differently"
+            raise StaleError(
+                f"{lockfile.FILENAME} was made by a jaxforge that lays out packages differently. "
+                "Run `python build-locally.py --list` to keep its versions, or `jaxforge lock` "
+                "and `jaxforge render` to take the newest."
+            )
         else:
             return lock
         raise StaleError(

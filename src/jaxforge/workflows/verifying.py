@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 
-from jaxforge import __version__, archives, evidence
+from jaxforge import archives, evidence
 from jaxforge.artifacts import FolderChannel
 from jaxforge.audit import Audit, audit_conda, audit_wheel
 from jaxforge.errors import IntegrityError, UsageError, suggest
-from jaxforge.evidence import Check, Host, Manifest, Result, Run
+from jaxforge.evidence import Check, Manifest, Result, Run
 from jaxforge.model import Package, Suite, is_wheel_name
-from jaxforge.system import capacity, host, parallel
+from jaxforge.system import capacity, parallel
 from jaxforge.verify import Verdicts, Verifier, contents
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.status import CellStatus, State, status
@@ -66,13 +66,10 @@ def _record(
     channel, checks = feedstock.artifacts, (*static, *verdicts.checks)
     for failed in (check for check in checks if check.result == Result.FAILED):
         capacity.require_free_disk(feedstock.cache.root, failed.detail)  # not the cell's fault
-    this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
     with FolderChannel(channel).writing(feedstock.progress):
-        now = evidence.time_after([*earlier, *evidence.history(channel, manifest.key).runs])
+        earlier = [*earlier, *evidence.history(channel, manifest.key).runs]
         evidence.save_manifest(channel, manifest)
-        evidence.save_run(
-            channel, Run(manifest.key, now, __version__, this_host, checks, verdicts.environment)
-        )
+        evidence.save_run(channel, verdicts.as_run(manifest.key, earlier, static))
     feedstock.progress.note(f"Checked {manifest.id}: {evidence.tally(checks)}")
 
 

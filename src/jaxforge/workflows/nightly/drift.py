@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from jaxforge import __version__, evidence
+from jaxforge import evidence
 from jaxforge.channel import derived, gate, view
 from jaxforge.channel.admitting import admit
 from jaxforge.errors import UnsolvableError
-from jaxforge.evidence import Host, Installed, Result, Run
+from jaxforge.evidence import Installed, Result
 from jaxforge.ledger import MAIN, Ledger
-from jaxforge.system import files, host
+from jaxforge.system import files
 from jaxforge.verify import Verifier
 from jaxforge.verify.solving import Solver
 from jaxforge.workflows import bounding, patching
@@ -89,11 +89,8 @@ def _verify(
     verdicts = verifier.run(manifest)
     failures = [f"{c.name}: {c.detail}" for c in verdicts.checks if c.result == Result.FAILED]
     if keep_bad or not failures:
-        time = evidence.time_after(published.history(manifest.key, folder(feedstock)).runs)
-        this_host = Host(host.conda_platform(), host.description(), verdicts.devices)
-        checks = tuple(verdicts.checks)
-        run = Run(manifest.key, time, __version__, this_host, checks, verdicts.environment)
-        evidence.save_run(folder(feedstock), run)
+        earlier = published.history(manifest.key, folder(feedstock)).runs
+        evidence.save_run(folder(feedstock), verdicts.as_run(manifest.key, earlier))
     return "\n".join(failures)
 
 
