@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--real-cuda", action="store_true", help="also test the real CUDA packages")
-    parser.addoption("--thorough", action="store_true", help="all 100 kills, and both installs")
+    parser.addoption("--thorough", action="store_true", help="also what CI has no time for")
 
 
 def pytest_configure(config):

@@ -1,6 +1,5 @@
 """`bounds` and `mend` on real conda environments."""
 
-import os
 
 import pytest
 
@@ -130,9 +129,7 @@ def test_a_wrong_argument_is_named(stock, cache, monkeypatch, jax, python, messa
 
 
 @pytest.mark.real
-@pytest.mark.skipif(
-    os.environ.get("JAXFORGE_SLOW_TESTS") != "1", reason="not run: needs JAXFORGE_SLOW_TESTS=1"
-)
+@pytest.mark.thorough
 def test_the_real_0_4_23_needs_old_numpy_and_scipy(stock):
     (stock.root / "jaxforge.toml").unlink()
     found = stock.json("bounds", "--jax", "0.4.23", "--python", "3.12")
