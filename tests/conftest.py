@@ -1,6 +1,7 @@
 import atexit
 import compileall
 import os
+import signal
 import socket
 import sys
 
@@ -28,6 +29,9 @@ def pytest_configure(config):
     # Hundreds of commands are started, and each would compile all that it imports again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # A shell's background job ignores it, and the commands that a test interrupts would too.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(REPOSITORY / "src", quiet=2)
     config.addinivalue_line("markers", "long: starts before the others, so that no core ends idle")

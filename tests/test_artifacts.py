@@ -44,6 +44,7 @@ def test_a_stopped_build_leaves_no_partial_package_and_the_next_carries_on(stock
     jax = wheels.jax(stock.index, files={"jax/unique": os.urandom(16)})
     stock.run("lock")
     stock.run("render")
+    Cache(cache).wheel(files.sha256(jax)).unlink(missing_ok=True)  # `lock` may have read it
     reference = Stock(stock.root.with_name("reference"), cache)
     shutil.copytree(stock.root, reference.root, dirs_exist_ok=True)
     # Before the first package, as a package is copied in, and between packages.

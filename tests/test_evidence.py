@@ -44,3 +44,14 @@ def test_a_run_on_other_bytes_is_ignored_and_a_half_copied_one_is_named(tmp_path
     (tmp_path / "evidence/other").rename(tmp_path / "evidence/k")
     (tmp_path / "evidence/k/run-cut.json").write_text('{"format": 1, "ke')
     assert evidence.history(tmp_path, "k") == evidence.History([], ["evidence/k/run-cut.json"])
+
+
+def test_a_gpu_host_clears_its_own_failure_to_install():
+    def origin(day, host, result):
+        return replace(run(day, host, result), checks=(Check("origin", Result(result)),))
+
+    # With no environment, the first run could not see the device.
+    ((check, _),) = evidence.merge([origin(1, LOGIN, "failed"), origin(2, GPU, "passed")])
+    assert check.result == "passed"
+    ((check, _),) = evidence.merge([run(1, LOGIN, "failed"), run(2, GPU, "passed")])
+    assert check.result == "failed"

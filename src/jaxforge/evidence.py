@@ -170,11 +170,15 @@ def merge(runs: Sequence[Run]) -> list[tuple[Check, Run]]:
     """One result per check, with the run that it is from.
 
     On each kind of host the newest real result stands, and a failure on any kind fails the check.
+    A run that could not install never looked for a device, so it may be from either kind.
     """
     standing: dict[str, dict[str, tuple[Check, Run]]] = {}
     for run in runs:
         for check in run.checks:
             by_host = standing.setdefault(check.name, {})
+            plain = by_host.get(run.host.platform)
+            if plain and check.result != Result.NOT_RUN and not _installed(plain[1]):
+                del by_host[run.host.platform]
             earlier = by_host.get(run.host.kind)
             if check.result != Result.NOT_RUN or not earlier or earlier[0].result == Result.NOT_RUN:
                 by_host[run.host.kind] = (check, run)
@@ -183,6 +187,10 @@ def merge(runs: Sequence[Run]) -> list[tuple[Check, Run]]:
         max(by_host.values(), key=lambda e: (weight.index(e[0].result), e[1].time.timestamp()))
         for by_host in standing.values()
     ]
+
+
+def _installed(run: Run) -> bool:
+    return not any(c.name == "origin" and c.result == Result.FAILED for c in run.checks)
 
 
 def outstanding(manifest: Manifest, checks: Iterable[Check]) -> list[Check]:

@@ -90,6 +90,7 @@ class Patch:
     paths: tuple[str, ...]
     reason: str
     time: datetime
+    lasting: bool = False  # it is in no config, so later builds of these packages get it too
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -150,7 +150,8 @@ def test_a_second_run_builds_nothing_and_needs_no_wheel(built, tmp_path, cache):
     copy = Stock(tmp_path / "copy", cache)
     ignore = shutil.ignore_patterns("index", "wheelhouse")
     shutil.copytree(built.root, copy.root, ignore=ignore, dirs_exist_ok=True)
-    assert copy.json("build") == {"built": [], "kept": built.json("build", "--dry-run")["kept"]}
+    kept = built.json("build", "--dry-run")["kept"]
+    assert copy.json("build") == {"built": [], "kept": kept, "adopted": []}
     assert not (copy.root / "wheelhouse").exists()
 
 

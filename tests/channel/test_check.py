@@ -30,6 +30,8 @@ def test_each_fault_is_reported_and_repaired(stored):
         ("package-stray", "linux-64/stray-1-0.conda", b"somebody's"),
         ("evidence-missing", next(path for path in files if "/run-" in path), None),
         ("evidence-missing", next(path for path in files if "provenance" in path), None),
+        ("evidence-damaged", next(path for path in files if "/run-" in path), b"{"),
+        ("evidence-damaged", next(path for path in files if "/cell.json" in path), b"{"),
         ("ledger-damaged", "channel.json", b"{"),
         ("ledger-damaged", "channel.json", None),
     ]
@@ -52,3 +54,30 @@ def test_a_package_with_no_sound_copy_takes_its_cells_out_of_the_index(stored, s
     assert len(stored.json("channel", "check", "--repair")["withdrawn"]) == 8
     assert_solves(stored.place, solver, tmp_path / "view")
     assert releases(stored.place) == {"0.4.38"}
+
+
+@pytest.mark.parametrize("lost", ["run-*.json", "cell.json"])
+def test_evidence_with_no_copy_is_given_up_and_its_packages_stay(stored, lost):
+    attest(stored, "linux*")
+    stock, store = api(stored), open_store(str(stored.place))
+    publishing.publish(stock)
+    whole, file = indexed(stored.place), min(stored.channel.glob("evidence/*/run-*.json"))
+    (file,) = file.parent.glob(lost)
+    store.delete(file.relative_to(stored.channel).as_posix())
+    kept = file.read_bytes()
+    file.unlink()
+    assert repairing.check(stock, repair=True).faults == []
+    assert indexed(stored.place) == whole
+    if lost == "cell.json":
+        file.write_bytes(kept)
+    attest(stored, "linux*")
+    assert not publishing.publish(stock).refused and repairing.check(stock).faults == []
+
+
+def test_a_repair_says_when_it_leaves_a_cpu_cell_without_its_cuda_twin(stored):
+    attest(stored, "linux*")
+    publishing.publish(api(stored))
+    shutil.rmtree(stored.channel)
+    (pjrt,) = (name for name in indexed(stored.place) if name.startswith("jax-cuda12-pjrt-0.5.0"))
+    open_store(str(stored.place)).delete(f"linux-64/{pjrt}")
+    assert "yank --jax 0.5.0" in stored.run("channel", "check", "--repair").stderr

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from jaxforge import evidence
-from jaxforge.workflows import curating, publishing
-from tests.support import wheels
+from jaxforge.errors import UsageError
+from jaxforge.workflows import curating, publishing, repairing
+from tests.support import channels, wheels
 from tests.support.published import api, attest, indexed, snapshot
 
 CPU, CUDA = "linux_64_cpu_py312", "linux_64_cuda12_py312"
@@ -195,3 +196,49 @@ def test_a_mistake_is_named_and_changes_nothing(built, arguments, message):
     before, said = snapshot(built.place), built.run(*arguments.split(), code=2).stderr
     assert message in said and "hunter2" not in said
     assert snapshot(built.place) == before
+
+
+def test_a_patch_follows_a_rebuild_until_it_is_undone(built):
+    attest(built, "linux*")
+    outcomes(built, "linux*")
+    curating.patch(api(built), "0.5.0", ["numpy <2"], "wrong sums")
+    built.configure(tables='[dependencies]\n"jax >=0.5" = ["scipy <9"]\n')
+    built.build()
+    attest(built, "linux*")
+    outcomes(built, "linux*")
+    assert numpy_of(built.place)["0.5.0", 1] == "numpy >=1.22,<2"
+    curating.unpatch(api(built), "0.5.0", ["numpy <2"])
+    assert set(numpy_of(built.place).values()) == {"numpy >=1.22"}
+
+
+def test_another_tools_jax_stays_in_the_index_and_can_be_patched(built):
+    channels.stand_in(built.place, "jax", "0.4.20", "noarch", depends=["jaxlib >=0.4.20", "numpy"])
+    channels.stand_in(built.place, "jax", "0.4.1", depends=["jaxlib ==0.4.1"])  # another channel's
+    channels.index(built.place)
+    attest(built, "linux*")
+    outcomes(built)
+    curating.patch(api(built), "0.4.20", ["numpy <2"], "wrong sums")
+    assert "numpy <2" in indexed(built.place, subdir="noarch")["jax-0.4.20-0.conda"]["depends"]
+    assert "jax-0.4.1-0.conda" in indexed(built.place)
+    assert repairing.check(api(built)).faults == []
+
+
+def test_a_repair_touches_nothing_that_is_not_the_channels(built):
+    private = [built.place / "private" / name for name in ("token", "thesis.partial")]
+    private[0].parent.mkdir(mode=0o700, parents=True)
+    for file in private:
+        file.touch(mode=0o600)
+    with pytest.raises(UsageError, match="nothing is published"):
+        repairing.check(api(built), repair=True)
+    attest(built, "linux*")
+    outcomes(built)
+    (built.place / "noarch/repodata.json").chmod(0o600)
+    assert [f.id for f in repairing.check(api(built), repair=True).repaired] == ["unreadable"]
+    assert not any(path.stat().st_mode & 0o077 for path in (*private, private[0].parent))
+
+
+def test_a_yanked_release_is_not_bundled(built):
+    attest(built, "linux*")
+    outcomes(built)
+    curating.yank(api(built), "0.5.0", "wrong sums")
+    assert "wrong sums" in built.run("bundle", CPU, code=2).stderr

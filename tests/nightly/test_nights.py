@@ -117,8 +117,12 @@ def test_a_killed_night_leaves_no_process_and_two_at_once_finish_it(stock, upstr
     assert sorted((each["ok"], len(each["promoted"])) for each in reports) == [(True, 0), (True, 1)]
     assert repairing.check(api(stock)).faults == []
 
+    # As after a kill between promoting and reporting.
+    (stock.root / "nightly/unreported").write_text(min(each["started"] for each in reports))
     upstream.stop()
-    (failure,) = stock.json("nightly", code=1)["failures"]
+    last = stock.json("nightly", code=1)
+    (failure,) = last["failures"]
+    assert last["promoted"] == ["linux_64_cpu_py312 0.5.0"]
     assert "cannot be reached" in failure["detail"] and releases(stock.place) == {"0.5.0"}
 
 
@@ -158,6 +162,7 @@ def test_dev_versions_go_to_their_own_label_in_order_and_old_ones_are_pruned(sto
         *(versions[1], "0.9.0", versions[2], "0.10.0")
     ]
     assert not list(stock.place.rglob(f"*{versions[0]}*"))
+    assert not list((stock.root / "nightly").rglob(f"*{versions[1]}*"))
     assert indexed(stock.place) == {}
 
 

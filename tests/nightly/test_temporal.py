@@ -1,10 +1,17 @@
+import asyncio
 import contextlib
 import json
 import subprocess
 
 import pytest
+from temporalio import activity
+from temporalio.client import Client, ScheduleOverlapPolicy, WorkflowFailureError
+from temporalio.worker import Worker
 
+from jaxforge.evidence import Result
+from jaxforge.service import night
 from jaxforge.workflows import repairing
+from jaxforge.workflows.nightly.jobs import Outcome, Request, decode, encode
 from tests.support import channels, servers, wheels
 from tests.support.feedstock import Stock, run
 from tests.support.published import api, indexed
@@ -45,15 +52,15 @@ def test_jobs_reach_the_right_worker_and_a_night_survives_two_crashes(
             f'artifacts = "{tmp_path / "shared"}"\nwait_seconds = 4\n',
         )
     head.env["CONDA_OVERRIDE_CUDA"] = ""
-    night = head.command("nightly", "--engine", "temporal", "--json")
-    assert "cannot use Temporal" in run(night, head.env, code=4).stderr
+    command = head.command("nightly", "--engine", "temporal", "--json")
+    assert "cannot use Temporal" in run(command, head.env, code=4).stderr
 
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(servers.temporal(conda, tmp_path, port))
         first = stack.enter_context(worker(head))
         stack.enter_context(worker(node, "--queue", "linux-64-cuda"))
         assert first.queues == ["build", "publish", "linux-64"]
-        client = stack.enter_context(servers.running(night, env=head.env, stdout=subprocess.PIPE))
+        client = stack.enter_context(servers.running(command, env=head.env, stdout=subprocess.PIPE))
 
         servers.wait_until(lambda: any(job.startswith("verify") for job in started(head)))
         first.kill()
@@ -90,3 +97,45 @@ def test_jobs_reach_the_right_worker_and_a_night_survives_two_crashes(
     assert len(indexed(place)) == 8 and repairing.check(api(head)).faults == []
     runs = sorted(len(entry["runs"]) for entry in ledger["labels"]["main"]["cells"].values())
     assert runs[1] >= 2  # the node's evidence is there too
+
+
+def test_a_scheduled_night_yields_to_a_running_one_and_fails_in_sight(stock, tmp_path, conda):
+    address = f"127.0.0.1:{(port := servers.free_port())}"
+    stock.configure(tables=f'[temporal]\naddress = "{address}"\nartifacts = "shared"\n')
+    queue = night.task_queue("ourchannel")
+
+    async def play():
+        client, planning, go_on = await Client.connect(address), asyncio.Event(), asyncio.Event()
+
+        @activity.defn(name=night.JOB)
+        async def job(text: str) -> str:
+            planning.set()
+            await go_on.wait()
+            return encode(Outcome(decode(text, Request).job, Result.FAILED, "no disk"))
+
+        async def trigger():
+            schedule = client.get_schedule_handle(queue)
+            before = len((await schedule.describe()).info.recent_actions)
+            await schedule.trigger(overlap=ScheduleOverlapPolicy.ALLOW_ALL)
+            while len(actions := (await schedule.describe()).info.recent_actions) == before:
+                await asyncio.sleep(0.1)
+            return client.get_workflow_handle(actions[-1].action.workflow_id)
+
+        async with (
+            Worker(client, task_queue=queue, workflows=[night.Night, night.Scheduled]),
+            Worker(client, task_queue=f"{queue}/publish", activities=[job]),
+        ):
+            first = await trigger()
+            await planning.wait()
+            # The id that `nightly --engine temporal` joins.
+            assert (await client.get_workflow_handle(queue).describe()).status.name == "RUNNING"
+            await asyncio.sleep(1)  # ids differ by their second
+            assert "skipped" in await (await trigger()).result()
+            go_on.set()
+            with pytest.raises(WorkflowFailureError) as failure:
+                await first.result()
+            assert "no disk" in str(failure.value.cause)
+
+    with servers.temporal(conda, tmp_path, port):
+        stock.run("nightly", "--engine", "temporal", "--schedule")
+        asyncio.run(asyncio.wait_for(play(), 120))

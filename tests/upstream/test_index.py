@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -36,7 +37,9 @@ def test_every_kind_of_index_gives_the_lock_that_a_folder_does(cold, server, qui
     from_server = lock_bytes(cold)
     (cold.root / "jaxforge.lock").unlink()
     cold.configure(index="index")
-    assert from_server == lock_bytes(cold)
+    # Only a JSON listing says when a wheel was uploaded.
+    undated, dates = re.subn(rb"(?m)^released = .*\n", b"", from_server)
+    assert undated == lock_bytes(cold) and dates == ("html" not in quirks)
     assert b"127.0.0.1" not in from_server
 
 

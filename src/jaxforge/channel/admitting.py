@@ -56,6 +56,14 @@ def admit(
     return _with(ledger, label, replace(ledger.label(label), cells=cells), packages)
 
 
+def spread_failures(channel: Channel, ledger: Ledger, decisions: Sequence[Decision]) -> Ledger:
+    """To every label that holds the cell, so that no other machine promotes it."""
+    failed = [each for each in decisions if each.failed and each.outcome == Outcome.HELD]
+    for label in ledger.labels if failed else ():
+        ledger = admit(channel, ledger, label, failed)
+    return ledger
+
+
 def write_evidence(
     channel: Channel, label: str, manifest: Manifest, history: History, before: Entry | None = None
 ) -> None:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from packaging.version import InvalidVersion, Version
+
 from jaxforge import evidence
+from jaxforge.channel import view
 from jaxforge.evidence import History, Manifest, Result
 from jaxforge.ledger import Ledger
 from jaxforge.model import CPU, ROUTES, Cell
@@ -122,7 +126,7 @@ def _with_twins(decision: Decision, cuda: list[Decision], ledger: Ledger, label:
         other = twin.offer.cell
         if (other.platform, other.python, other.jax) != (cell.platform, cell.python, cell.jax):
             continue
-        out = [e.version for e in ledger.live(label).values() if e.cell.lineage == other.lineage]
+        out = list(_releases(other, ledger, label))
         if cell.jax in out or (twin.passes and twin.offer.selected):
             continue
         moves_users = any(cell.jax and version < cell.jax for version in out)
@@ -131,6 +135,16 @@ def _with_twins(decision: Decision, cuda: list[Decision], ledger: Ledger, label:
             reason = f"waits for its CUDA twin {other.id} ({why})"
             return replace(decision, outcome=Outcome.HELD, reason=reason, waiver=None)
     return decision
+
+
+def _releases(cell: Cell, ledger: Ledger, label: str) -> Iterator[Version]:
+    """Those of its lineage that solvers see, whether they came as cells or as packages alone."""
+    yield from (e.version for e in ledger.live(label).values() if e.cell.lineage == cell.lineage)
+    selector = rf"{cell.platform}/jaxlib-([^-]+)-{cell.accelerator}_{cell.python.tag}_.*"
+    for path in view.visible(ledger, label) if ledger.label(label).loose else ():
+        if match := re.fullmatch(selector, path):
+            with suppress(InvalidVersion):
+                yield Version(match[1])
 
 
 def ahead_of_cuda(cell: Cell, cells: Sequence[Cell], rules: Rules) -> str | None:

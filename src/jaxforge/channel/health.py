@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from jaxforge import evidence
+from jaxforge import evidence, records, repodata
 from jaxforge import ledger as ledgers
 from jaxforge.channel import derived, view
 from jaxforge.channel.store import ChannelStore, FolderStore, is_shared
 from jaxforge.channel.transaction import provenance_path
-from jaxforge.ledger import LABEL, PACKAGE, Ledger, folder
+from jaxforge.errors import IntegrityError
+from jaxforge.ledger import LABEL, PACKAGE, SUBDIR, Ledger, folder
 from jaxforge.system import files
 
 PACKAGE_FILE = rf"(?:label/{LABEL}/)?{PACKAGE}"
@@ -24,6 +25,13 @@ class Fault:
     path: str
     cause: str
     repair: str  # what --repair does about it
+
+
+def is_channel(paths: Iterable[str]) -> bool:
+    """A repair must not start on somebody's folder that was named by mistake."""
+    names = (ledgers.FILENAME, ledgers.BACKUP)
+    signs = (*map(re.escape, names), rf"{SUBDIR}/{re.escape(repodata.FILENAME)}", PACKAGE_FILE)
+    return any(re.fullmatch("|".join(signs), path) for path in paths)
 
 
 def sha256_of(store: ChannelStore, path: str, scratch: Path) -> str | None:
@@ -46,13 +54,14 @@ def examine(store: ChannelStore, ledger: Ledger, scratch: Path) -> Iterator[Faul
             yield Fault("package-stray", path, "was never published", "moves it to attic/")
         elif derived.is_rival(path):
             yield Fault("index-rival", path, "would hide our index from clients", "deletes it")
-        elif path.endswith(files.PARTIAL):
+        elif re.fullmatch(rf"\.[0-9a-f]{{12}}{re.escape(files.PARTIAL)}", path):
             yield Fault("partial", path, "was left by a writer that stopped", "deletes it")
     for path in ledger.deleting:
         yield Fault("prune-unfinished", path, "is marked for deletion", "finishes that")
+    indexes, companions = derived.derive(ledger), _companions(ledger)
     if ledger.serial:
-        yield from _indexes(store, ledger)
-        yield from _companions(ledger, sizes)
+        yield from _indexes(store, indexes)
+        yield from _evidence(store, companions, sizes)
     else:
         cause = "is missing, so nothing records yanks or patches"
         if "noarch/repodata.json" not in sizes:
@@ -60,17 +69,17 @@ def examine(store: ChannelStore, ledger: Ledger, scratch: Path) -> Iterator[Faul
         yield Fault("ledger-missing", ledgers.FILENAME, cause, "makes it from the indexes")
     for name in ledger.labels:
         shown = view.visible(ledger, name)
-        for path, spec in view.unmet(shown, shown.keys()):
+        for path, spec in view.unmet(shown, [p for p in shown if view.is_our_build(shown[p])]):
             yield Fault("dependency-unmet", folder(name) + path, f"needs {spec}", "")
     if isinstance(store, FolderStore):
-        for each in (store.root, *store.root.rglob("[!.]*")):
-            if each.exists() and not is_shared(each):
-                path = each.relative_to(store.root).as_posix()
+        own = {*named, *indexes, *companions, ledgers.FILENAME}
+        for path in sorted(own.union(*(map(str, PurePosixPath(p).parents) for p in own))):
+            if (store.root / path).exists() and not is_shared(store.root / path):
                 yield Fault("unreadable", path, "is closed to other users", "opens it")
 
 
-def _indexes(store: ChannelStore, ledger: Ledger) -> Iterator[Fault]:
-    for path, data in derived.derive(ledger).items():
+def _indexes(store: ChannelStore, wanted: dict[str, bytes]) -> Iterator[Fault]:
+    for path, data in wanted.items():
         stored = store.read(path)
         if not stored:
             yield Fault("index-missing", path, "is missing", "writes it")
@@ -78,16 +87,33 @@ def _indexes(store: ChannelStore, ledger: Ledger) -> Iterator[Fault]:
             yield Fault("index-stale", path, f"does not follow {ledgers.FILENAME}", "writes it")
 
 
-def _companions(ledger: Ledger, sizes: dict[str, int]) -> Iterator[Fault]:
-    for name, label in ledger.labels.items():
-        paths = {
-            path
-            for key, entry in label.cells.items()
-            for path in (
-                *(f"{evidence.FOLDER}/{key}/{each}" for each in (evidence.MANIFEST, *entry.runs)),
-                *map(provenance_path, entry.paths),
-            )
-        }
-        for path in sorted({folder(name) + path for path in paths} - sizes.keys()):
-            repair = "restores it from another label or build_artifacts/"
+def _companions(ledger: Ledger) -> set[str]:
+    """Evidence and provenance, by path under the channel."""
+    return {
+        folder(name) + path
+        for name, label in ledger.labels.items()
+        for key, entry in label.cells.items()
+        for path in (
+            *(f"{evidence.FOLDER}/{key}/{each}" for each in (evidence.MANIFEST, *entry.runs)),
+            *map(provenance_path, entry.paths),
+        )
+    }
+
+
+def _evidence(store: ChannelStore, paths: set[str], sizes: dict[str, int]) -> Iterator[Fault]:
+    repair = "restores it from another label or build_artifacts/, or else does without it"
+    for path in sorted(paths):
+        if path not in sizes:
             yield Fault("evidence-missing", path, "is missing", repair)
+        elif not path.endswith(".provenance.json") and not _opens(store, path):
+            yield Fault("evidence-damaged", path, "cannot be read", repair)
+
+
+def _opens(store: ChannelStore, path: str) -> bool:
+    kind: type = evidence.Manifest if path.endswith(evidence.MANIFEST) else evidence.Run
+    stored = store.read(path)
+    try:
+        records.loads(stored.data if stored else b"", path, kind, evidence.FORMAT, "")
+    except IntegrityError:
+        return False
+    return True

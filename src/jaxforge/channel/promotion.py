@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from jaxforge.channel import view
 from jaxforge.evidence import Check, Result
@@ -36,8 +36,11 @@ def waiting(
 class Trials:
     """A canary tests a release, so one cell for each platform and Python stands for the others."""
 
-    entries: dict[str, Entry]
+    entries: dict[str, Entry]  # those that wait
     canaries: Canaries
+    # The whole label, where a cell that has gone out or was overtaken still has its results.
+    staged: dict[str, Entry] = field(default_factory=dict)
+    locked: Collection[Cell] = ()  # a canary may be for a cell that never got as far as the label
 
     def canaries_for(self, key: str) -> list[str]:
         cell = self.entries[key].cell
@@ -64,21 +67,22 @@ class Trials:
         for check in entry.trials:
             if check.result == Result.FAILED and not check.name.startswith("canary:"):
                 return f"failed: {check.name} from its label", True
-        for name in self.canaries:
-            runners = {
-                other: self.result(other, name)
-                for other, each in self.entries.items()
-                if each.version == entry.version and name in self.canaries_for(other)
-            }
-            ran = {k: c for k, c in runners.items() if c and c.result != Result.NOT_RUN}
-            same = {
-                k: c for k, c in ran.items() if self.entries[k].cell.python == entry.cell.python
-            }
-            for other, check in (same or ran).items():
+        peers = [e for e in (self.staged | self.entries).values() if e.version == entry.version]
+        cells = [*(each.cell for each in peers), *self.locked]
+        for name, admits in self.canaries.items():
+            ran = [
+                (each.cell, check)
+                for each in peers
+                for check in each.trials
+                if check.name == name and check.result != Result.NOT_RUN
+            ]
+            same = [(cell, check) for cell, check in ran if cell.python == entry.cell.python]
+            for cell, check in same or ran:
                 if check.result == Result.FAILED:
-                    return f"failed: {name} on {self.entries[other].cell.id}", True
+                    return f"failed: {name} on {cell.id}", True
+            runners = [cell for cell in cells if cell.jax == entry.version and admits(cell.python)]
             if runners and not ran:
-                return f"not run: {name}", False
+                return f"not run: {name}, which needs {runners[0].id} and its platform", False
         return None
 
 

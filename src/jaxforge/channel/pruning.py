@@ -80,11 +80,12 @@ def _needed(ledger: Ledger, name: str, staying: Collection[str]) -> set[str]:
     providers, needed = view.Providers(shown), set[str]()
     while True:
         records = {path: shown[path] for path in (*staying, *needed) if path in shown}
-        found = {
-            max(paths, key=lambda path: view.conda_version(shown[path]["version"]))
-            for path, spec in view.unmet(records, records.keys())
-            if (paths := list(providers.of(spec, path, view.python_of(shown[path]))))
-        }
+        found = set[str]()
+        for path, spec in view.unmet(records, records.keys()):
+            paths = providers.of(spec, path, view.python_of(shown[path]))
+            oldest_first = sorted(paths, key=lambda p: view.conda_version(shown[p]["version"]))
+            # A noarch package needs one on each platform.
+            found.update({each.partition("/")[0]: each for each in oldest_first}.values())
         if not found - needed:
             return needed
         needed |= found

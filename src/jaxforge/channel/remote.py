@@ -89,6 +89,11 @@ class ServerStore:
         if response.status_code in (401, 403):
             kind = NetworkError if method in ("GET", "HEAD") else RefusedError
             return kind(f"{said}. Put a token that may do this in {TOKEN}.")
+        if response.status_code == 404:
+            return RefusedError(
+                f"{said}. Does the server have a channel called {self._name}? If it is not "
+                "`jaxforge channel serve`, set [channel] uploader."
+            )
         if response.headers.get("Content-Type") == "application/json" and response.content:
             return RefusedError(f"{said}: {response.json().get('error')}")
         return NetworkError(

@@ -13,9 +13,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from jaxforge import ledger as ledgers
-from jaxforge.channel.store import ChannelStore, tag_for
+from jaxforge.channel.store import ChannelStore, FolderStore, tag_for
 from jaxforge.errors import IntegrityError, RefusedError
 from jaxforge.ledger import Ledger, now
 from jaxforge.progress import SILENT, Progress
@@ -116,10 +117,10 @@ class Channel:
             return
         others = (n for n, each in ledger.labels.items() if n != label and path in each.paths)
         sources = (ledgers.folder(name) + path for name in others)
-        if source := next((each for each in sources if self.store.size(each) is not None), None):
+        if source := next((s for s in sources if self._is_sound(s, ledger.packages[path])), None):
             self.store.copy(source, target)
         elif file is None or not file.is_file():
-            raise IntegrityError(f"{self.store.where} has lost {path}. {ledgers.FIX}")
+            raise IntegrityError(f"{self.store.where} has no sound copy of {path}. {ledgers.FIX}")
         elif files.sha256(file) != sha256:
             raise IntegrityError(f"{file} is not the file that was verified. Build it again.")
         else:
@@ -130,6 +131,14 @@ class Channel:
                         "publisher was stopped there, `jaxforge channel check --repair` clears it."
                     )
         self._added.add(target)
+
+    def _is_sound(self, path: str, record: dict[str, Any]) -> bool:
+        """A remote store checked the hash when it took the file. Anyone can write to a folder."""
+        if self.store.size(path) != record["size"]:
+            return False
+        if isinstance(self.store, FolderStore):
+            return bool(files.sha256(self.store.root / path) == record["sha256"])
+        return True
 
     def update(self, path: str, edit: Callable[[bytes | None], bytes]) -> None:
         """For a small file that several publishers may write."""
@@ -145,9 +154,12 @@ class Channel:
             ledger = self.change(lambda before: _marked(edit(before), before.deleting))
             started, used = now(), dict(ledger.files())
             done = set()
-            for path in ledger.deleting:
+            for path, mark in ledger.deleting.items():
                 if now() - started > GRACE / 2:
                     break
+                # Another process has taken it over, and a publisher may since have put it back.
+                if self.read().deleting.get(path) != mark:
+                    continue
                 if path not in used:
                     if keep_copy and self.store.size(path) is not None:
                         self.store.copy(path, ATTIC + path)
@@ -156,8 +168,9 @@ class Channel:
                 done.add(path)
 
             def unmark(last: Ledger) -> Ledger:
-                marks = {p: mark for p, mark in last.deleting.items() if p not in done}
-                return replace(last, deleting=marks)
+                own = {(path, ledger.deleting[path]) for path in done}
+                left = (item for item in last.deleting.items() if item not in own)
+                return replace(last, deleting=dict(left))
 
             self.change(unmark)
         return sorted(done)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxforge import rules
 from jaxforge.ledger import Entry, Ledger
-from jaxforge.model import spec_name
+from jaxforge.model import ROUTES, spec_name
 from jaxforge.repodata import Records
 
 if TYPE_CHECKING:
@@ -22,6 +22,11 @@ def is_ours(name: str) -> bool:
     return name in rules.load().packages
 
 
+def is_our_build(record: dict[str, Any]) -> bool:
+    """Another tool's jax may take its jaxlib from any channel. Ours needs its own siblings."""
+    return any(f"_{mark}_h" in record["build"] for mark in ROUTES.values())
+
+
 def python_of(record: dict[str, Any]) -> str:
     """The mark in its build string, if it has one."""
     match = re.search(r"(?:^|_)(py\d+)_", record["build"])
@@ -29,7 +34,7 @@ def python_of(record: dict[str, Any]) -> str:
 
 
 def visible(ledger: Ledger, label: str) -> Records:
-    """By path. A package that came without a cell waits until its siblings are there."""
+    """By path. One of our builds that came without a cell waits until its siblings are there."""
     whole = {path for entry in ledger.live(label).values() for path in entry.paths}
     yanked = {str(yank.version) for yank in ledger.yanks if not yank.keys}
     in_cells = {path for entry in ledger.label(label).cells.values() for path in entry.paths}
@@ -40,8 +45,9 @@ def visible(ledger: Ledger, label: str) -> Records:
         and not (is_ours((record := ledger.packages[path])["name"]) and record["version"] in yanked)
     }
     shown = {path: ledger.packages[path] for path in whole | loose}
-    while waiting := {path for path, _ in unmet(shown, loose)}:
-        loose -= waiting
+    unsure = {path for path in loose if is_our_build(shown[path])}
+    while waiting := {path for path, _ in unmet(shown, unsure)}:
+        unsure -= waiting
         shown = {path: record for path, record in shown.items() if path not in waiting}
     for patch in ledger.patches:
         for path in (path for path in patch.paths if path in shown):
@@ -90,6 +96,7 @@ class Providers:
         self._by_dist = {path.removesuffix(".conda") for path in records}
         for path, record in records.items():
             self._by_name[path.partition("/")[0], record["name"]].append(path)
+        self._subdirs = sorted({subdir for subdir, _ in self._by_name})
 
     def of(self, spec: str, needer: str, python: str) -> Iterator[str]:
         name, version, build = [*spec.split(), "*", "*"][:3]
@@ -97,7 +104,8 @@ class Providers:
         if (exact := f"{subdir}/{name}-{version.removeprefix('==')}-{build}") in self._by_dist:
             yield f"{exact}.conda"
             return
-        for path in (*self._by_name[subdir, name], *self._by_name["noarch", name]):
+        subdirs = self._subdirs if subdir == "noarch" else (subdir, "noarch")
+        for path in (path for each in subdirs for path in self._by_name[each, name]):
             record = self._records[path]
             if (
                 fnmatchcase(record["build"], build)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, TimeoutError, TimeoutType
+from temporalio.exceptions import (
+    ActivityError,
+    ApplicationError,
+    TimeoutError,
+    TimeoutType,
+    WorkflowAlreadyStartedError,
+)
 
 from jaxforge.evidence import Result
 from jaxforge.workflows.nightly.jobs import Outcome, Request, conduct, decode, encode
@@ -83,3 +90,24 @@ class Night:
         outcomes = await conduct(_Activities(settings))
         # The report has all that the other outcomes do, and a result has a size limit.
         return encode(outcomes[-1:] if outcomes[-1].facts else outcomes)
+
+
+@workflow.defn(name="scheduled-nightly", sandboxed=False)
+class Scheduled:
+    """A schedule adds the time to its workflow's id, and only one id keeps two nights apart."""
+
+    @workflow.run
+    async def run(self, settings: Settings) -> str:
+        name = task_queue(settings.channel)
+        try:
+            answer = await workflow.execute_child_workflow(Night.run, settings, id=name)
+        except WorkflowAlreadyStartedError:
+            return "skipped: a night is running"
+        # Nobody waits for this one, so Temporal's own list has to show a failure.
+        last = decode(answer, list[Outcome])[-1]
+        if not last.facts:
+            raise ApplicationError(f"no report was made: {last.detail}")
+        made = json.loads(last.facts["report"][0])
+        if not made["ok"]:
+            raise ApplicationError(f"{len(made['failures'])} failed. See nightly/report.md.")
+        return "ok"

@@ -17,7 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
 from jaxforge.errors import JaxforgeError, NetworkError, UsageError
-from jaxforge.service.night import JOB, PING, Night, Settings, task_queue
+from jaxforge.service.night import JOB, PING, Night, Scheduled, Settings, task_queue
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.nightly import pool, report
 from jaxforge.workflows.nightly.jobs import Outcome, Request, decode, encode
@@ -124,7 +124,7 @@ def schedule(feedstock: Feedstock, remove: bool = False) -> str:
     settings, cron = _settings(feedstock), feedstock.config.publishing.nightly.schedule
     queue = task_queue(settings.channel)
     wanted = api.Schedule(
-        api.ScheduleActionStartWorkflow(Night.run, settings, id=queue, task_queue=queue),
+        api.ScheduleActionStartWorkflow(Scheduled.run, settings, id=queue, task_queue=queue),
         api.ScheduleSpec(cron_expressions=[cron]),
         api.SchedulePolicy(api.ScheduleOverlapPolicy.SKIP, catchup_window=timedelta(hours=12)),
     )
@@ -169,7 +169,10 @@ def work(feedstock: Feedstock, queues: Sequence[str], ready: Callable[[], None])
         # With no cache, a workflow never waits for the dead worker that last had it.
         workers = [
             Worker(
-                client, task_queue=task_queue(channel), workflows=[Night], max_cached_workflows=0
+                client,
+                task_queue=task_queue(channel),
+                workflows=[Night, Scheduled],
+                max_cached_workflows=0,
             )
         ]
         for name in (task_queue(channel, queue) for queue in queues):

@@ -49,13 +49,18 @@ def bundle(
     if not manifest or each.state == State.FAILED:
         why = each.reason or "it is not built"
         raise UsageError(f"cannot bundle {each.cell.id}: {why}. See `jaxforge status`.")
+    if yank := published.ledger.yank_of(manifest.key, each.cell):
+        raise UsageError(
+            f"cannot bundle {each.cell.id}: {yank.version} is yanked ({yank.reason}). Lock another "
+            f"release, or run `jaxforge channel yank --jax {yank.version} --undo`."
+        )
     folder = output or feedstock.root / "bundles" / f"{each.cell.id}-jax{each.cell.jax}"
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not empty. Remove it, or name another with --output.")
 
     source = feedstock.artifacts
     # The published index may hold corrections that build_artifacts/ does not.
-    if (each.entries and not published.ledger.yank_of(manifest.key, each.cell)) or not each.is_here:
+    if each.entries:
         mirror = published.mirror(next(iter(each.entries)))
         source = mirror.indexes(each.cell.platform)
         mirror.packages(published.ledger, () if dry_run else manifest.hashes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from jaxforge import lockfile
 from jaxforge.channel import pruning, view
 from jaxforge.errors import UsageError, suggest
-from jaxforge.ledger import MAIN, Entry, Ledger, Yank, folder, now
+from jaxforge.ledger import MAIN, Ledger, Yank, folder, now
 from jaxforge.workflows import patching
 from jaxforge.workflows.feedstock import Feedstock, select
 from jaxforge.workflows.published import open_channel
@@ -91,12 +91,18 @@ def unyank(feedstock: Feedstock, jax: str, dry_run: bool = False) -> Change:
     return _apply(feedstock, edit, dry_run)
 
 
-def _entries(ledger: Ledger, jax: str, only: Sequence[str]) -> list[Entry]:
+def _packages(ledger: Ledger, jax: str, only: Sequence[str]) -> set[str]:
     version = release_in(ledger, jax)
     every = (entry for label in ledger.labels.values() for entry in label.cells.values())
     entries = [entry for entry in every if entry.version == version]
     chosen = select([entry.cell for entry in entries], only)
-    return [entry for entry in entries if entry.cell in chosen]
+    loose = (path for label in ledger.labels.values() for path in label.loose if not only)
+    return {path for entry in entries if entry.cell in chosen for path in entry.paths} | {
+        path
+        for path in loose
+        if view.is_ours((record := ledger.packages[path])["name"])
+        and record["version"] == str(version)
+    }
 
 
 def patch(
@@ -113,7 +119,7 @@ def patch(
         )
 
     def edit(ledger: Ledger) -> Ledger:
-        added = patching.for_cells(ledger, _entries(ledger, jax, only), specs, reason)
+        added = patching.for_packages(ledger, _packages(ledger, jax, only), specs, reason)
         return replace(ledger, patches=ledger.patches + added)
 
     return _apply(feedstock, edit, dry_run)
@@ -127,17 +133,23 @@ def unpatch(
     dry_run: bool = False,
 ) -> Change:
     def edit(ledger: Ledger) -> Ledger:
-        return patching.without(ledger, _entries(ledger, jax, only), specs)
+        return patching.without(ledger, _packages(ledger, jax, only), specs)
 
     return _apply(feedstock, edit, dry_run)
 
 
-def prune(feedstock: Feedstock, keep: int, label: str = MAIN, dry_run: bool = False) -> Change:
-    """Spares what the config pins and what the lock has."""
+def prune(
+    feedstock: Feedstock,
+    keep: int,
+    label: str = MAIN,
+    dry_run: bool = False,
+    spare: Iterable[Version] = (),
+) -> Change:
+    """Also spares what the config pins and what the lock has."""
     if keep < 1:
         raise UsageError("--keep must be at least 1. To withdraw a release, yank it.")
     lock = lockfile.load(feedstock.root)
-    locked = {cell.jax for cell in (lock.cells if lock else ()) if cell.jax}
+    locked = {cell.jax for cell in (lock.cells if lock else ()) if cell.jax}.union(spare)
     pinned = [*feedstock.config.request.versions, *(SpecifierSet(f"=={v}") for v in locked)]
 
     def edit(ledger: Ledger) -> Ledger:

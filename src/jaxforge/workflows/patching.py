@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from jaxforge.channel import view
+from jaxforge.channel import gate, view
 from jaxforge.errors import UsageError
-from jaxforge.ledger import Entry, Ledger, Patch, now
+from jaxforge.ledger import Ledger, Patch, now
 from jaxforge.model import spec_name
 from jaxforge.plan.specs import conda_spec
 from jaxforge.workflows.feedstock import Feedstock
@@ -78,13 +79,12 @@ def _version(text: str) -> Version | None:
         return None
 
 
-def for_cells(
-    ledger: Ledger, entries: Iterable[Entry], specs: Sequence[str], reason: str
+def for_packages(
+    ledger: Ledger, paths: Collection[str], specs: Sequence[str], reason: str
 ) -> tuple[Patch, ...]:
     """Each spec goes to the packages that depend on its name, or else to jax and the core."""
     from jaxforge.config import values
 
-    paths = sorted({path for entry in entries for path in entry.paths})
     patches = []
     for spec in specs:
         try:
@@ -97,19 +97,33 @@ def for_cells(
         except ValueError as conflict:
             raise UsageError(f'nothing would satisfy "{spec}": {conflict}. Loosen it.') from None
         if lacking:
-            patches.append(Patch(conda_spec(name, wanted), tuple(lacking), reason, now()))
+            patches.append(Patch(conda_spec(name, wanted), tuple(lacking), reason, now(), True))
     return tuple(patches)
 
 
-def without(ledger: Ledger, entries: Iterable[Entry], specs: Sequence[str]) -> Ledger:
-    """Takes these specs off the cells' packages, or every patch if there is no spec."""
+def extended(ledger: Ledger, new: Collection[str]) -> Ledger:
+    """A rebuild outranks the patched build, and would bring back what the patch mended."""
+    from jaxforge.config import values
+
+    patches = []
+    for patch in ledger.patches:
+        patched = {each[0] for path in patch.paths if patch.lasting and (each := gate.series(path))}
+        paths = list(patch.paths)
+        for path in (path for path in new if (gate.series(path) or ("", 0))[0] in patched):
+            with suppress(ValueError, values.Invalid):  # the new build says otherwise, and wins
+                paths += [path] * _lacks(ledger, path, *values.dependency(patch.spec))
+        patches.append(replace(patch, paths=tuple(paths)))
+    return replace(ledger, patches=tuple(patches))
+
+
+def without(ledger: Ledger, paths: Collection[str], specs: Sequence[str]) -> Ledger:
+    """Takes these specs off the packages, or every patch if there is no spec."""
     from jaxforge.config import values
 
     try:
         wanted = {conda_spec(*values.dependency(spec)) for spec in specs}
     except values.Invalid as error:
         raise UsageError(str(error)) from None
-    paths = {path for entry in entries for path in entry.paths}
     left = (
         replace(patch, paths=tuple(path for path in patch.paths if path not in paths))
         if not wanted or patch.spec in wanted

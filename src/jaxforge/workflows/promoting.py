@@ -9,12 +9,13 @@ from datetime import timedelta
 
 from jaxforge import lockfile
 from jaxforge.channel import gate, promotion, view
-from jaxforge.channel.admitting import admit, admit_loose
+from jaxforge.channel.admitting import admit, admit_loose, spread_failures
 from jaxforge.channel.gate import Decision, Offer, Outcome
 from jaxforge.channel.promotion import Trials
 from jaxforge.errors import UsageError, suggest
 from jaxforge.evidence import Check, Result
 from jaxforge.ledger import MAIN, STAGING, Entry, Ledger, now, require_label
+from jaxforge.model import Cell
 from jaxforge.workflows.curating import release_in
 from jaxforge.workflows.feedstock import Feedstock, select
 from jaxforge.workflows.published import Published, open_channel, snapshot
@@ -27,7 +28,15 @@ def canaries_of(feedstock: Feedstock) -> promotion.Canaries:
         return {}
     from jaxforge.verify.canaries import check_name, read
 
-    return {check_name(c): read(c, feedstock.config.channel_name).admits for c in configured}
+    config, found = feedstock.config, {}
+    for canary in configured:
+        admits = found[check_name(canary)] = read(canary, config.channel_name).admits
+        if not any(map(admits, config.request.pythons)):
+            raise UsageError(
+                f"{check_name(canary)} would never run: its file admits no Python of the matrix. "
+                "Change its python, or [matrix] python."
+            )
+    return found
 
 
 def waiting(
@@ -109,6 +118,7 @@ def commit(
 ) -> Publication:
     """Records the trials' results and promotes, in one change. `waits` holds cells back, by key."""
     channel, (source, target) = open_channel(feedstock), labels
+    locked = lock.cells if (lock := lockfile.load(feedstock.root)) else ()
     result: Publication
 
     def edit(before: Ledger, writes: bool = True) -> Ledger:
@@ -116,15 +126,15 @@ def commit(
         ledger = promotion.with_trials(before, source, results)
         entries = {key: entry for key, entry in ledger.live(source).items() if key in candidates}
         published = Published(channel, ledger, feedstock.cache)
-        trials = Trials(entries, canaries)
+        trials = Trials(entries, canaries, view.newest(ledger.live(source)), locked)
         decisions = _decide(feedstock, published, labels, trials, selected, waits or {})
-        uploads = view.visible(ledger, source).keys() & ledger.label(source).loose if loose else ()
-        paths = {p: ledger.packages[p] for p in sorted(set(uploads) - ledger.label(target).paths)}
+        paths = {p: ledger.packages[p] for p in _uploads(ledger, source, target) if loose}
         added = [*new_paths(decisions, ledger, target), *paths]
         result = Publication(feedstock.location, target, decisions, added, (), ledger)
         if not writes:
             return ledger
         after = admit_loose(channel, admit(channel, ledger, target, decisions), target, paths)
+        after = spread_failures(channel, after, decisions)
         # The target's page also says what never got as far as the source.
         behind = {held.cell: held for held in ledger.label(source).held.values()}
         oldest_first = sorted(decisions, key=lambda each: entries[_key(each)].version)
@@ -132,6 +142,14 @@ def commit(
 
     ledger = edit(channel.read(), writes=False) if dry_run else channel.change(edit)
     return replace(result, ledger=ledger)
+
+
+def _uploads(ledger: Ledger, source: str, target: str) -> list[str]:
+    """What a cell holds goes through the gate with that cell, however it first came."""
+    label = ledger.label(source)
+    gated = {path for entry in label.cells.values() for path in entry.paths}
+    shown = view.visible(ledger, source).keys() & label.loose
+    return sorted(shown - gated - ledger.label(target).paths)
 
 
 def _key(decision: Decision) -> str:
@@ -151,19 +169,36 @@ def _decide(
         Offer(
             entry.cell,
             published.mirror(labels[0]).manifest(key, entry),
-            published.history(key),
+            published.history(key, feedstock.artifacts),
             selected=key in selected,
             may_waive=bool(entry.waiver),
             blocked=objections[key][0],
         )
         for key, entry in sorted(trials.entries.items(), key=lambda item: item[1].cell.id)
     ]
+    offers += _absent_twins(feedstock, published.ledger, labels, trials)
     return [
         replace(each, failed=each.failed or objections[_key(each)][1])
         if each.outcome == Outcome.HELD
         else each
         for each in gate.decide(offers, published.ledger, labels[1], feedstock.rules)
     ]
+
+
+def _absent_twins(
+    feedstock: Feedstock, ledger: Ledger, labels: tuple[str, str], trials: Trials
+) -> list[Offer]:
+    """CUDA cells that the target has in another release only. A gap holds nothing."""
+    cells = [entry.cell for entry in trials.entries.values()]
+    there = {(cell.lineage, cell.jax) for cell in cells}
+    twins: dict[tuple[object, ...], Cell] = {}
+    for out in (entry.cell for entry in ledger.live(labels[1]).values()):
+        wanted = [cell for cell in trials.locked or [out] if cell.lineage == out.lineage]
+        is_cuda = feedstock.rules.accelerators[out.accelerator].driver
+        if is_cuda and wanted and not any(cell.gap for cell in wanted):
+            twins |= {(out.lineage, cell.jax): replace(out, jax=cell.jax) for cell in cells}
+    absent = (cell for key, cell in twins.items() if key not in there)
+    return [Offer(cell, selected=False, blocked=f"not in {labels[0]}") for cell in absent]
 
 
 def due(feedstock: Feedstock, entry: Entry) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxforge.artifacts import FolderChannel
 from jaxforge.channel import gate
-from jaxforge.channel.admitting import admit
+from jaxforge.channel.admitting import admit, spread_failures
 from jaxforge.channel.gate import Decision, Offer, Outcome
 from jaxforge.channel.transaction import Channel
 from jaxforge.errors import UsageError
@@ -67,6 +67,8 @@ def publish(
         nonlocal result
         result = _decide(feedstock, offers, before, label)
         after = admit(channel, before, label, result.decisions, feedstock.artifacts, records)
+        after = spread_failures(channel, after, result.decisions)
+        after = patching.extended(after, sorted(after.packages.keys() - before.packages.keys()))
         if not result.refused or result.added or (after.labels and nightly):
             after = with_held(after, label, held_rows(result.decisions, offers), not only)
             after = replace(after, patches=after.patches + result.patches)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jaxforge import evidence
 from jaxforge import ledger as ledgers
-from jaxforge.channel import health
+from jaxforge.channel import health, view
 from jaxforge.channel.admitting import write_evidence
 from jaxforge.channel.health import Fault
 from jaxforge.channel.mirror import Mirror
@@ -17,6 +17,7 @@ from jaxforge.channel.store import FolderStore, share, tag_for
 from jaxforge.channel.transaction import ATTIC, Channel, without_unused
 from jaxforge.errors import IntegrityError, UsageError
 from jaxforge.ledger import Ledger, folder, now
+from jaxforge.model import CPU
 from jaxforge.system import files
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.published import open_channel
@@ -35,7 +36,7 @@ class Checked:
 def check(feedstock: Feedstock, repair: bool = False) -> Checked:
     channel = open_channel(feedstock)
     store = channel.store
-    if not store.sizes():
+    if not health.is_channel(store.sizes()):
         raise UsageError(f"nothing is published at {store.where}. Run `jaxforge publish`.")
     with feedstock.cache.scratch() as scratch:
         ledger, faults = _examine(channel, scratch)
@@ -90,6 +91,11 @@ def _repair(
 
     for path in paths("index-rival", "partial"):
         store.delete(path)
+    for path in paths("evidence-damaged"):
+        store.copy(path, ATTIC + path)
+        store.delete(path)
+    if paths("evidence-missing", "evidence-damaged"):
+        _restore_evidence(feedstock, channel, ledger)
     broken = paths("package-missing", "package-damaged")
     lost = {p for p in broken if not _restore(feedstock, channel, ledger, p, broken, scratch)}
 
@@ -100,19 +106,52 @@ def _repair(
             cells = {key: e for key, e in label.cells.items() if not gone.intersection(e.paths)}
             loose = tuple(path for path in label.loose if path not in gone)
             after = after.with_label(name, replace(label, cells=cells, loose=loose))
+            if paths("evidence-missing", "evidence-damaged"):
+                after = _without_lost_evidence(channel, after, name)
         after, used = without_unused(before, after), dict(before.files())
         strays = (path for path in paths("package-stray") if path not in used)
         after = replace(after, deleting=after.deleting | dict.fromkeys(strays, now()))
         return after if after.name else named(feedstock, after)
 
     channel.discard(edit, keep_copy=True)
-    ledger = channel.read()
-    if paths("evidence-missing") or paths("ledger-missing"):
-        _restore_evidence(feedstock, channel, ledger)
+    _warn_of_lone_twins(feedstock, ledger, channel.read())
+    if paths("ledger-missing"):
+        _restore_evidence(feedstock, channel, channel.read())
     if isinstance(store, FolderStore):
         for each in (store.root / path for path in paths("unreadable")):
             with suppress(FileNotFoundError):
                 share(each)
+
+
+def _without_lost_evidence(channel: Channel, ledger: Ledger, name: str) -> Ledger:
+    """Its packages stay, unless what is lost may be all that records a failure or a yank."""
+    label, live = ledger.label(name), ledger.live(name)
+    cells, loose = {}, list(label.loose)
+    for key, entry in label.cells.items():
+        home = f"{folder(name)}{evidence.FOLDER}/{key}/"
+        wanted = (evidence.MANIFEST, *entry.runs)
+        left = tuple(each for each in wanted if channel.store.size(home + each) is not None)
+        if left != wanted and entry.evidence.failed:
+            continue
+        if evidence.MANIFEST in left:
+            cells[key] = replace(entry, runs=left[1:])
+        elif key in live:
+            loose += entry.paths
+    return ledger.with_label(name, replace(label, cells=cells, loose=tuple(dict.fromkeys(loose))))
+
+
+def _warn_of_lone_twins(feedstock: Feedstock, before: Ledger, after: Ledger) -> None:
+    for name, label in before.labels.items():
+        staying = {(e.cell.lineage, e.cell.jax) for e in after.live(name).values()}
+        shown = view.visible(after, name)
+        for cell in (e.cell for e in label.cells.values() if not shown.keys() >= set(e.paths)):
+            is_cuda = feedstock.rules.accelerators[cell.accelerator].driver
+            twin = ((cell.platform, CPU, cell.python), cell.jax)
+            if is_cuda and twin in staying and (cell.lineage, cell.jax) not in staying:
+                feedstock.progress.warn(
+                    f"{cell.id} {cell.jax} has left {name}, so GPU hosts now get its CPU twin. "
+                    f"Build and publish it again, or run `jaxforge channel yank --jax {cell.jax}`."
+                )
 
 
 def _restore(
@@ -147,7 +186,8 @@ def _restore_evidence(feedstock: Feedstock, channel: Channel, ledger: Ledger) ->
                 with suppress(IntegrityError, KeyError):
                     mirror.evidence(key, each.cells[key])
                 roots.append(mirror.root)
-            found = (r for r in roots if (r / evidence.FOLDER / key / evidence.MANIFEST).is_file())
-            if root := next(found, None):
-                history = evidence.history(roots[0], key, *roots[1:])
-                write_evidence(channel, name, evidence.manifest(root, key), history)
+            history = evidence.history(roots[0], key, *roots[1:])
+            for root in roots:
+                with suppress(IntegrityError, FileNotFoundError):
+                    write_evidence(channel, name, evidence.manifest(root, key), history)
+                    break

@@ -13,7 +13,7 @@ from jaxforge.channel.admitting import admit
 from jaxforge.errors import UnsolvableError
 from jaxforge.evidence import Installed, Result
 from jaxforge.ledger import MAIN, Ledger
-from jaxforge.system import files
+from jaxforge.system import capacity, files
 from jaxforge.verify import Verifier
 from jaxforge.verify.solving import Solver
 from jaxforge.workflows import bounding, patching
@@ -88,6 +88,8 @@ def _verify(
     )
     verdicts = verifier.run(manifest)
     failures = [f"{c.name}: {c.detail}" for c in verdicts.checks if c.result == Result.FAILED]
+    for failure in failures:
+        capacity.require_free_disk(feedstock.cache.root, failure)  # not the cell's fault
     if keep_bad or not failures:
         earlier = published.history(manifest.key, folder(feedstock)).runs
         evidence.save_run(folder(feedstock), verdicts.as_run(manifest.key, earlier))
@@ -107,9 +109,10 @@ def _patched(ledger: Ledger, key: str, bounds: Sequence[str]) -> Ledger:
     cell = ledger.label(MAIN).cells[key].cell
     every = (entry for label in ledger.labels.values() for entry in label.cells.values())
     entries = [e for e in every if (e.cell.lineage, e.cell.jax) == (cell.lineage, cell.jax)]
+    paths = {path for entry in entries for path in entry.paths}
     reason = f"jax {cell.jax} broke with a newer dependency"
     return replace(
-        ledger, patches=ledger.patches + patching.for_cells(ledger, entries, bounds, reason)
+        ledger, patches=ledger.patches + patching.for_packages(ledger, paths, bounds, reason)
     )
 
 

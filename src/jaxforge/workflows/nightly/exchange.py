@@ -12,7 +12,6 @@ from jaxforge.errors import UsageError
 from jaxforge.ledger import KEY, RUN
 from jaxforge.model import Package
 from jaxforge.system import files
-from jaxforge.workflows import locking
 from jaxforge.workflows.feedstock import Feedstock, select
 from jaxforge.workflows.nightly import drift, tracks
 from jaxforge.workflows.nightly.jobs import Request, Step
@@ -43,7 +42,7 @@ class Exchange:
                     self._store.delete(path)
             self._store.swap(self._night + "started", b"", None)
         elif job.step in (*MAKING, Step.STAGE, Step.PROMOTE):
-            for prerelease in (job.prerelease,) if job.cell else (False, True):
+            for prerelease in (job.prerelease,) if job.cell else tracks.configured(self._feedstock):
                 self._pull_track(prerelease)
         if job.step == Step.PROMOTE:
             self._pull_runs(self._night + "drift/", drift.folder(self._feedstock))
@@ -56,7 +55,7 @@ class Exchange:
         stock = tracks.track(self._feedstock, prerelease)
         if self._job.step == Step.PROMOTE:
             return
-        locking.render(stock)
+        tracks.prepare(stock, prerelease)
         self._take(stock, home, self._packages(stock))
         self._pull_runs(home, stock.artifacts)
 
@@ -86,7 +85,7 @@ class Exchange:
     def push(self) -> None:
         job = self._job
         if job.step == Step.PLAN:
-            for prerelease in (False, True):
+            for prerelease in tracks.configured(self._feedstock):
                 lock = tracks.root_of(self._feedstock, prerelease) / lockfile.FILENAME
                 if lock.is_file():
                     path = self._home(prerelease) + lockfile.FILENAME

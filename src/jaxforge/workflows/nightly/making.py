@@ -24,9 +24,7 @@ def plan(feedstock: Feedstock, request: Request) -> Outcome:
     problems: list[str] = []
     yanked: tuple[str, ...] = ()
     chains: list[tuple[Job, ...]] = []
-    for prerelease in (False, True)[
-        : 1 + bool(feedstock.config.publishing.nightly.prerelease_index)
-    ]:
+    for prerelease in tracks.configured(feedstock):
         try:
             stock = tracks.newest_prerelease(feedstock) if prerelease else feedstock
             if locking.lock(stock, published=published.ledger).from_cache:
@@ -37,7 +35,7 @@ def plan(feedstock: Feedstock, request: Request) -> Outcome:
             problems.append(str(error))
         try:
             stock = tracks.track(feedstock, prerelease)
-            locking.render(stock)
+            tracks.prepare(stock, prerelease)
             chains += _chains(stock, published, prerelease)
         except JaxforgeError as error:
             problems += [] if problems else [str(error)]
@@ -105,7 +103,6 @@ def verify(feedstock: Feedstock, request: Request) -> Outcome:
     (each,) = status(stock, only)
     if not is_done(each):
         (each,) = verifying.verify(stock, only)
-    # A failure that only a GPU can clear must not keep the cell from reaching one again.
     if failures := _failures(each, with_devices=job.step == Step.DEVICE):
         return Outcome(job, Result.FAILED, failures)
     if is_done(each) or each.state == State.FAILED:
@@ -114,8 +111,11 @@ def verify(feedstock: Feedstock, request: Request) -> Outcome:
 
 
 def _failures(each: CellStatus, with_devices: bool = False) -> str:
+    """Those that this kind of host can clear. Another's must not keep the cell from reaching it."""
     return "\n".join(
         f"{check.name}: {check.detail}"
         for check, run in each.results
-        if check.result == Result.FAILED and (with_devices or not run.host.devices)
+        if check.result == Result.FAILED
+        and run.host.platform == host.conda_platform()
+        and (with_devices or not run.host.devices)
     )

@@ -9,9 +9,12 @@ import signal
 import sys
 from collections.abc import Collection
 from contextlib import nullcontext, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from jaxforge.errors import JaxforgeError
 from jaxforge.evidence import Result
+from jaxforge.ledger import now
 from jaxforge.system import capacity, files
 from jaxforge.system.capacity import GB
 from jaxforge.workflows.feedstock import Feedstock
@@ -56,8 +59,11 @@ async def in_a_process(feedstock: Feedstock, request: Request) -> Outcome:
 
 
 class Pool:
-    def __init__(self, feedstock: Feedstock, served: Collection[str]) -> None:
-        self._feedstock, self._served = feedstock, served
+    def __init__(
+        self, feedstock: Feedstock, served: Collection[str], began: datetime | None = None
+    ) -> None:
+        """`began` is the start of a killed night that this one finishes."""
+        self._feedstock, self._served, self._began = feedstock, served, began
         self._slots = asyncio.Semaphore(
             capacity.slots(feedstock.cache.root, MEMORY_EACH, DISK_EACH)
         )
@@ -70,9 +76,11 @@ class Pool:
             return Outcome(job, Result.NOT_RUN, f"needs a {job.queue} machine")
         async with self._building if job.step == Step.BUILD else nullcontext(), self._slots:
             try:
-                return await in_a_process(self._feedstock, request)
+                outcome = await in_a_process(self._feedstock, request)
             except JobDied as error:
-                return Outcome(job, Result.FAILED, str(error))
+                outcome = Outcome(job, Result.FAILED, str(error))
+        is_first = job.step == Step.PLAN and self._began
+        return replace(outcome, time=self._began) if is_first else outcome
 
 
 def require_settings(feedstock: Feedstock) -> None:
@@ -88,8 +96,16 @@ def nightly(feedstock: Feedstock) -> Report:
     """A second run in the same feedstock waits for the first."""
     require_settings(feedstock)
     with files.locked(tracks.folder(feedstock) / ".lock", feedstock.progress):
-        outcomes = asyncio.run(conduct(Pool(feedstock, queues.served(feedstock))))
-        return report.of_night(feedstock, outcomes)
+        # So that what a killed night published is in the next report.
+        unreported = tracks.folder(feedstock) / "unreported"
+        began = None
+        with suppress(FileNotFoundError, ValueError):
+            began = datetime.fromisoformat(unreported.read_text()).astimezone(UTC)
+        files.write(unreported, (began or now()).isoformat())
+        outcomes = asyncio.run(conduct(Pool(feedstock, queues.served(feedstock), began)))
+        made = report.of_night(feedstock, outcomes)
+        unreported.unlink()
+        return made
 
 
 def preview(feedstock: Feedstock) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from jaxforge import lockfile
 from jaxforge.channel import gate, pruning
 from jaxforge.channel.promotion import Trials
-from jaxforge.errors import StaleError
+from jaxforge.errors import JaxforgeError, StaleError
 from jaxforge.evidence import Result
 from jaxforge.ledger import MAIN, NIGHTLY, STAGING, Ledger, Yank, now
 from jaxforge.system import host
@@ -20,9 +20,9 @@ from jaxforge.workflows.published import open_channel, snapshot
 
 
 def stage(feedstock: Feedstock, request: Request) -> Outcome:
-    settings, channel = feedstock.config.publishing.nightly, open_channel(feedstock)
+    channel, problems = open_channel(feedstock), []
     decisions: list[gate.Decision] = []
-    for prerelease in (False, True)[: 1 + bool(settings.prerelease_index)]:
+    for prerelease in tracks.configured(feedstock):
         try:
             stock = tracks.track(feedstock, prerelease)
             if any(not cell.gap for cell in stock.current_lock().cells):
@@ -30,15 +30,18 @@ def stage(feedstock: Feedstock, request: Request) -> Outcome:
                 decisions += publishing.publish(stock, label=label, nightly=True).decisions
         except StaleError:
             continue  # the plan has failed, and has said why
+        except (JaxforgeError, OSError) as error:
+            problems.append(str(error))  # trials, yanks and drift do not depend on it
     yanked = {name for each in request.earlier for name in each.facts.get("yanked upstream", ())}
     ledger = channel.read()
     if ledger.labels:
         ledger = channel.change(lambda before: _follow_yanks(feedstock, before, yanked))
     refused = [each for each in decisions if each.outcome == gate.Outcome.REFUSED]
+    problems += [f"{each.offer.cell.id}: {each.reason}" for each in refused]
     return Outcome(
         request.job,
-        Result.FAILED if refused else Result.PASSED,
-        "\n".join(f"{each.offer.cell.id}: {each.reason}" for each in refused),
+        Result.FAILED if problems else Result.PASSED,
+        "\n".join(problems),
         tuple((job,) for job in (*_trials(feedstock, ledger), *drift.jobs(feedstock, ledger))),
         {"held": _held(decisions)},
     )
@@ -114,9 +117,10 @@ def promote(feedstock: Feedstock, request: Request) -> Outcome:
     result = promoting.commit(feedstock, entries, entries, results, canaries, waits=waits)
 
     pruned: list[str] = []
-    for label in (MAIN, STAGING) if settings.keep else ():
-        if label in result.ledger.labels:
-            pruned += curating.prune(feedstock, settings.keep or 1, label).removed
+    waiting = [entry.version for entry in promoting.waiting(feedstock, result.ledger).values()]
+    for label, spare in ((MAIN, []), (STAGING, waiting)):
+        if settings.keep and label in result.ledger.labels:
+            pruned += curating.prune(feedstock, settings.keep, label, spare=spare).removed
     if settings.prerelease_index:
         keep = settings.keep_prereleases
         pruned += channel.discard(lambda before: pruning.prune(before, NIGHTLY, keep, ()))

@@ -20,7 +20,14 @@ from jaxforge.system import files
 from jaxforge.workflows.diagnosing import explain_text
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.nightly import tracks
-from jaxforge.workflows.nightly.jobs import Outcome, Request, Step, decode, encode
+from jaxforge.workflows.nightly.jobs import (
+    BUILD_QUEUE,
+    PUBLISH_QUEUE,
+    Outcome,
+    Request,
+    decode,
+    encode,
+)
 from jaxforge.workflows.published import snapshot
 
 FORMAT = 1
@@ -120,12 +127,12 @@ def compose(channel: str, outcomes: Sequence[Outcome], ledger: Ledger) -> Report
         return list(dict.fromkeys(fact for each in outcomes for fact in each.facts.get(name, ())))
 
     lines = [_line(each) for each in outcomes]
-    # With nobody to plan or publish, the night did not happen.
-    steering = (Step.PLAN, Step.BUILD, Step.STAGE, Step.PROMOTE, Step.REPORT)
+    # With nobody to plan, repack or publish, the night did not happen.
     failures = [
         line
-        for line in lines
-        if line.result == Result.FAILED or (line.result == Result.NOT_RUN and line.step in steering)
+        for line, outcome in zip(lines, outcomes, strict=True)
+        if line.result == Result.FAILED
+        or (line.result == Result.NOT_RUN and outcome.job.queue in (BUILD_QUEUE, PUBLISH_QUEUE))
     ]
     return Report(
         channel=channel,

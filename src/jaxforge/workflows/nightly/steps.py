@@ -48,7 +48,8 @@ def perform(feedstock: Feedstock, request: Request) -> Outcome:
             import_module(f"{__package__}.{module}"), name
         )
         feedstock = feedstock.publishing_to(request.location)
-        if request.exchange:
+        # The report has to go out even when the shared folder is what failed.
+        if request.exchange and request.job.step != Step.REPORT:
             from jaxforge.workflows.nightly.exchange import Exchange
 
             exchange = Exchange(feedstock, request)

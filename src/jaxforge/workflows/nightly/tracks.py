@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +12,31 @@ from packaging.version import Version
 from jaxforge import lockfile
 from jaxforge.errors import StaleError, UsageError
 from jaxforge.model import Request
+from jaxforge.system import files
+from jaxforge.workflows import locking
 from jaxforge.workflows.feedstock import Feedstock
 
 
 def folder(feedstock: Feedstock) -> Path:
     """For all that `nightly` leaves behind."""
     return feedstock.root / "nightly"
+
+
+def configured(feedstock: Feedstock) -> tuple[bool, ...]:
+    """For each track, whether it is the one for prereleases."""
+    return (False, True) if feedstock.config.publishing.nightly.prerelease_index else (False,)
+
+
+def prepare(stock: Feedstock, prerelease: bool) -> None:
+    """Renders a track. The last dev version's files go, since each night adds gigabytes."""
+    if prerelease:
+        marker, version = stock.root / "version", str(stock.config.request.versions[0])
+        with files.locked(stock.root / "version.lock", stock.progress):
+            if not marker.is_file() or marker.read_text() != version:
+                for old in (stock.artifacts, stock.root / "wheelhouse"):
+                    shutil.rmtree(old, ignore_errors=True)
+                files.write(marker, version)
+    locking.render(stock)
 
 
 def track(feedstock: Feedstock, prerelease: bool) -> Feedstock:
