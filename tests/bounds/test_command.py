@@ -1,6 +1,5 @@
 """`bounds` and `mend` on real conda environments."""
 
-
 import pytest
 
 from jaxforge import evidence, repodata

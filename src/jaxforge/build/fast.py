@@ -10,6 +10,7 @@ import json
 import os
 import shlex
 import shutil
+import tempfile
 import threading
 import zipfile
 from datetime import UTC, datetime
@@ -61,7 +62,9 @@ class FastBuilder:
         size = sum(wheel.stat().st_size for wheel in work.glob("*.whl"))
         is_large = job.package.project and size > LARGE_WHEEL
         if failure := self._pack_apart(order, work) if is_large else packer.pack(order):
-            raise BuildError(f"packing {output.dist} failed: {failure}. Is the disk full?")
+            question = ". Is the disk full?" if _may_be_full(work) else ""
+            capacity.require_free_disk(work, failure)
+            raise BuildError(f"packing {output.dist} failed: {failure}{question}")
         (file,) = (work / "out").rglob("*.conda")
         return file
 
@@ -69,9 +72,10 @@ class FastBuilder:
         (work / "order.json").write_text(json.dumps(order))
         # The uncompressed archive goes to a temporary file.
         variables = os.environ | {"TMPDIR": str(work)}
+        command = [*process.own_module(packer.__name__), "order.json"]
         with self._packers:
             parallel.checkpoint()
-            outcome = process.run([*packer.COMMAND, "order.json"], cwd=work, env=variables)
+            outcome = process.run(command, cwd=work, env=variables)
         return outcome.failure and (outcome.stderr.strip() or outcome.failure)
 
     def _stage(self, output: Output, work: Path, prefix: Path) -> None:
@@ -90,6 +94,13 @@ class FastBuilder:
                 f"staging {output.dist} failed: {error}\n"
                 f"Delete {self._conda.cache.tool('')} to have the tools installed again."
             ) from error
+
+
+def _may_be_full(work: Path) -> bool:
+    """A packer that fails removes its two archives, so the disk that they filled has room again."""
+    laid_out = sum(path.lstat().st_size for path in (work / "prefix").rglob("*"))
+    free = min(map(capacity.free_disk, (work, Path(tempfile.gettempdir()))))
+    return free < 2 * laid_out + (1 << 20)
 
 
 def _timestamp(output: Output, work: Path) -> datetime:

@@ -14,8 +14,6 @@ from typing import Any
 
 import rattler_build
 
-COMMAND = (sys.executable, "-I", "-m", __name__)
-
 
 def pack(order: dict[str, Any]) -> str | None:
     """`order` is `assemble_package`'s arguments, as JSON holds them. Returns what went wrong."""

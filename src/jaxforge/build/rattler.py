@@ -49,7 +49,7 @@ class RattlerBuilder:
         level = f"conda:{job.compression_level or 'default'}"
         if not job.compile_key:
             one_output = (job.recipe, job.variant_file, job.package.dist, out, level)
-            return [sys.executable, "-I", "-m", __name__, *one_output]
+            return [*process.own_module(__name__), *one_output]
         # Outputs share a compile only within one run of the command, which builds them all.
         self._conda.progress.note(
             f"Compiling with Bazel, which can take hours. The log is in {out}"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,12 @@ from typing import Any
 
 from jaxforge.errors import MissingToolError
 from jaxforge.system import parallel
+
+# PYTHONPATH would do as much, but the programs that the child starts would inherit it.
+RUN_MODULE = (
+    "import json, runpy, sys; sys.path[:] = json.loads(sys.argv.pop(1)); "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,16 @@ class Outcome:
         ]
         tail = [*said[-1:], *errors[-lines:]] if errors else said[-lines:]
         return "\n".join([*tail, f"({self.failure})"])
+
+
+def own_module(name: str) -> list[str]:
+    """The command that runs a module of jaxforge, and finds its imports where this process does."""
+    here, home = os.getcwd(), os.path.abspath(Path(__file__).parents[2])
+    # `python -m` puts the current folder first, where a user's file could shadow a library.
+    folders = sorted(map(os.path.abspath, sys.path), key=lambda each: each == here != home)
+    flags = {"-E": sys.flags.ignore_environment, "-s": sys.flags.no_user_site, "-P": True}
+    options = [flag for flag, is_set in flags.items() if is_set]
+    return [sys.executable, *options, "-c", RUN_MODULE, json.dumps(folders), name]
 
 
 def run(
