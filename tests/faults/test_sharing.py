@@ -72,10 +72,10 @@ def test_a_user_who_is_not_root_gets_a_verified_cell_from_a_cache_with_an_odd_pa
     stock = Stock(tmp_path / "my feed stöck", cache)
     wheels.release(stock.index)
     # A dead run's folder, read-only as Bazel leaves it.
-    (cache / "scratch/dead/w/out").mkdir(parents=True)
-    (cache / "scratch/dead/w/out/file").touch()
-    (cache / "scratch/dead/w/out").chmod(0o500)
-    (cache / "scratch/dead/.owner").touch()
+    (cache / "scratch/0000dead/w/out").mkdir(parents=True)
+    (cache / "scratch/0000dead/w/out/file").touch()
+    (cache / "scratch/0000dead/w/out").chmod(0o500)
+    (cache / "scratch/0000dead/.owner").touch()
     conda.cache.conda.mkdir(exist_ok=True)
     (cache / "conda").symlink_to(conda.cache.conda)  # spares the downloads
 
@@ -85,4 +85,4 @@ def test_a_user_who_is_not_root_gets_a_verified_cell_from_a_cache_with_an_odd_pa
     for verb in ("lock", "render", "build", "verify"):
         output = run([*user, *stock.command(verb)], stock.env).stdout
     assert "0.5.0  verified" in output
-    assert not (cache / "scratch/dead").exists()
+    assert not (cache / "scratch/0000dead").exists()

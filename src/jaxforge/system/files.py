@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import itertools
 import os
+import re
 import secrets
 import shutil
 import time
@@ -16,6 +17,8 @@ from pathlib import Path
 from jaxforge.progress import SILENT, Progress
 
 PARTIAL = ".partial"
+PARTIAL_NAME = rf"\.[0-9a-f]{{12}}{re.escape(PARTIAL)}"
+SCRATCH_NAME = "[0-9a-f]{8}"
 
 _hashes: dict[tuple[int, ...], str] = {}
 
@@ -148,10 +151,15 @@ def locked_folder(folder: Path, progress: Progress = SILENT) -> Iterator[None]:
         os.close(descriptor)
 
 
-def abandoned(parent: Path) -> Iterator[Path]:
+def abandoned(parent: Path, names: str = SCRATCH_NAME) -> Iterator[Path]:
     """The scratch folders that no process is using. Each is held until the next is asked for."""
     for owner in parent.glob("*/.owner"):
         try:
+            # The parent may hold other people's folders too.
+            if not re.fullmatch(names, owner.parent.name) or owner.stat().st_size:
+                continue
+            if set(os.listdir(owner.parent)) - {".owner", "w"}:
+                continue
             file = owner.open("r+b")
         except OSError:  # it has just been removed, or it is another user's
             continue

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,25 @@ from jaxforge.system import files
 from jaxforge.workflows.feedstock import Feedstock
 
 WORK = "work"
-HASHED = r"[0-9a-f]{12,64}(-rattler)?(\.\w+)?"
-PARTIAL = rf"\.[0-9a-f]+{re.escape(files.PARTIAL)}"
+SHA256, KEY = "[0-9a-f]{64}", "[0-9a-f]{12}"
+# What conda, mamba and micromamba keep in their root, and jaxforge never does.
+INSTALLATION = ("conda-meta", "condabin", "envs", "environments.txt", "pkgs/urls", "pkgs/urls.txt")
+
+
+def _is_a_tool(path: Path) -> bool:
+    if path.suffix:
+        return path.is_file() and not path.stat().st_size
+    return (path / ".ready").is_file() or path.with_suffix(".lock").is_file()
+
+
+def _is_a_mirror(path: Path) -> bool:
+    layout = r"evidence|label|noarch|(linux|osx)-\w+"
+    return path.is_dir() and all(re.fullmatch(layout, each.name) for each in path.iterdir())
+
+
+def _is_in_no_installation(path: Path) -> bool:
+    root = path.parent
+    return root.name != "conda" or not any((root / name).exists() for name in INSTALLATION)
 
 
 @dataclass(frozen=True)
@@ -25,22 +41,36 @@ class Kind:
     holds: str
     # By folder, the names that jaxforge gives. The cache may be a folder with other things in it.
     names: dict[str, str]
+    # Where the name alone could be somebody else's: twelve digits are also a date and a time.
+    is_ours: Callable[[Path], bool] = lambda path: True
     by_default: bool = True
 
 
 KINDS = {
-    "downloads": Kind("wheels and source archives", {"wheels": HASHED}),
+    "downloads": Kind("wheels and source archives", {"wheels": rf"{SHA256}\.(whl|part|lock)"}),
     "metadata": Kind(
-        "listings and wheel metadata", dict.fromkeys(("listings", "metadata", "rendered"), HASHED)
+        "listings and wheel metadata",
+        {
+            "listings": rf"{SHA256}\.json",
+            "metadata": rf"{SHA256}\.txt",
+            "rendered": rf"{SHA256}\.json",
+        },
     ),
-    "environments": Kind("Pythons, builders and other tools", {"tools": HASHED}),
+    "environments": Kind(
+        "Pythons, builders and other tools", {"tools": rf"{KEY}(\.lock)?"}, _is_a_tool
+    ),
     "packages": Kind(
         "conda packages and repodata",
         {"conda": "pkgs|repodata|tool-channels", ".": "(conda-build|boa)-pkgs"},
+        _is_in_no_installation,
     ),
-    "channels": Kind("copies from a remote published channel", {"channels": HASHED}),
+    "channels": Kind("copies from a remote published channel", {"channels": KEY}, _is_a_mirror),
     WORK: Kind("work folders and test environments of ended runs", {}),
-    "compiled": Kind("Bazel's results, which take hours", {"compiled": HASHED}, by_default=False),
+    "compiled": Kind(
+        "Bazel's results, which take hours",
+        {"compiled": r"[0-9a-f]{16}(-rattler|\.lock|\.log)?"},
+        by_default=False,
+    ),
 }
 
 
@@ -85,8 +115,10 @@ def _entries(root: Path, kind: str) -> Iterator[Path]:
     if kind == WORK:
         yield from files.abandoned(root / "scratch")
     for folder, names in KINDS[kind].names.items():
-        for path in (root / folder).glob("*"):
-            if re.fullmatch(f"{names}|{PARTIAL}", path.name):
+        # Sorted, so that a tool is removed before the lock file that marks it as ours.
+        for path in sorted((root / folder).glob("*")):
+            is_ours = re.fullmatch(names, path.name) and KINDS[kind].is_ours(path)
+            if is_ours or re.fullmatch(files.PARTIAL_NAME, path.name):
                 yield path
 
 
@@ -110,7 +142,7 @@ def _remove(root: Path, kind: str, paths: Sequence[Path]) -> None:
     for path in paths:
         if path.is_dir() and not path.is_symlink():
             # Renamed first, so that half of it is never taken for all.
-            gone = path.rename(path.with_name(f".{secrets.token_hex(6)}{files.PARTIAL}"))
+            gone = path.rename(files.partial_in(path.parent))
             files.remove_tree(gone)
             if gone.exists():
                 raise UsageError(f"cannot remove all of {gone}. Check who owns it.")
