@@ -69,3 +69,20 @@ def test_a_remembered_hash_is_forgotten_when_the_file_changes_under_its_old_date
 
 def test_passwords_and_tokens_are_redacted():
     assert redact("at https://me:p@ss@h.test/t/tk-1/c now") == "at https://h.test/t/***/c now"
+
+
+def test_a_partial_folder_stops_no_sweep_and_goes_once_its_writer_is_dead(tmp_path):
+    program = (
+        "import os, pathlib, sys; from jaxforge.system.files import replacing_folder\n"
+        "with replacing_folder(pathlib.Path(sys.argv[1])) as w: w.mkdir(); os._exit(0)"
+    )
+    (tmp_path / ".notes.partial").touch()
+    with files.replacing_folder(tmp_path / "live") as live:
+        live.mkdir()
+        subprocess.run([sys.executable, "-c", program, tmp_path / "dead"], check=True)
+        files.partial_in(tmp_path).touch()
+        files.sweep_partials(tmp_path)
+        assert len(os.listdir(tmp_path)) == 3
+        with files.replacing_folder(tmp_path / "next") as work:
+            work.mkdir()
+    assert sorted(os.listdir(tmp_path)) == [".notes.partial", "live", "next"]

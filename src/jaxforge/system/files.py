@@ -70,14 +70,25 @@ def write(path: Path, content: str | bytes) -> bool:
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
-    """The same for a folder, where there is none or an empty one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """The same for a folder, where there is none or an empty one.
+
+    What killed writers left beside it is removed first.
+    """
+    with suppress(OSError):  # not every file system has locks
+        for old in abandoned(path.parent, PARTIAL_NAME):
+            _discard(old)
     partial = partial_in(path.parent)
+    partial.mkdir(parents=True)
     try:
-        yield partial
-        partial.replace(path)
+        with (partial / ".unlocked").open("wb") as owner:
+            with suppress(OSError):
+                fcntl.flock(owner, fcntl.LOCK_EX)
+                # Only now, so that no other writer takes the folder for abandoned.
+                (partial / ".unlocked").rename(partial / ".owner")
+            yield partial / "w"
+            (partial / "w").replace(path)
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        _discard(partial)
 
 
 def link_or_copy(source: Path, path: Path) -> None:
@@ -89,9 +100,13 @@ def link_or_copy(source: Path, path: Path) -> None:
 
 
 def sweep_partials(folder: Path) -> None:
-    """Remove what a killed writer left. The caller holds the lock that writers take."""
+    """Remove the files that a killed writer left. The caller holds the lock that writers take.
+
+    Writers of folders do not take it, so a folder may be in use.
+    """
     for partial in folder.glob(f".*{PARTIAL}"):
-        partial.unlink(missing_ok=True)
+        if re.fullmatch(PARTIAL_NAME, partial.name) and not partial.is_dir():
+            partial.unlink(missing_ok=True)
 
 
 def remove_tree(folder: Path) -> None:
@@ -171,9 +186,14 @@ def abandoned(parent: Path, names: str = SCRATCH_NAME) -> Iterator[Path]:
 def sweep_scratch(parent: Path) -> None:
     """The caller holds the lock on `parent`."""
     for old in abandoned(parent):
-        remove_tree(old / "w")
-        if not (old / "w").exists():
-            remove_tree(old)
+        _discard(old)
+
+
+def _discard(folder: Path) -> None:
+    """The owner file goes last, so that the next sweep finishes an interrupted removal."""
+    remove_tree(folder / "w")
+    if not (folder / "w").exists():
+        remove_tree(folder)
 
 
 @contextmanager
