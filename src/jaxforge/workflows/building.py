@@ -60,7 +60,7 @@ def build(
     cells = select(lock.cells, only)
     if all(cell.gap for cell in cells):
         raise UsageError(f"nothing to build: {cells[0].id} is a gap, because {cells[0].gap}.")
-    require_rendered(feedstock)
+    lock = require_rendered(feedstock, dry_run)
     if lock.request.source:
         cells = _compilable(feedstock, cells, builder)
     packages = _packages(lock, cells, output)

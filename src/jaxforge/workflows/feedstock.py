@@ -122,7 +122,11 @@ class Feedstock:
         )
 
     def current_lock(self) -> Lock:
-        """Raises `StaleError` unless the lock answers this config and this jaxforge."""
+        """Raises `StaleError` unless the lock answers this config.
+
+        It may be from a jaxforge with another staging script. What that built is still sound, but
+        this one may build only under new names, which `locking.render` gives.
+        """
         request, lock = self.config.request, lockfile.load(self.root)
         if lock is None:
             reason = "is missing"
@@ -130,12 +134,6 @@ class Feedstock:
             reason = f"was made for another {config.FILENAME}"
         elif self.sources_changed(lock):
             reason = "was made before a patch, the bazelrc or the local sources changed"
-        elif lock.staging != staging_hash():
-            raise StaleError(
-                f"{lockfile.FILENAME} was made by a jaxforge that lays out packages differently. "
-                "Run `python build-locally.py --list` to keep its versions, or `jaxforge lock` "
-                "and `jaxforge render` to take the newest."
-            )
         else:
             return lock
         raise StaleError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,22 +99,42 @@ def _require_no_older_than(previous: Lock, facts: Facts) -> None:
             )
 
 
+def _resealed(lock: Lock) -> Lock:
+    """The same versions, under the names that this jaxforge's staging script gives them."""
+    if lock.staging == staging_hash():
+        return lock
+    from jaxforge import plan
+
+    return plan.seal(lock, lock, staging_hash())
+
+
 def render_inputs(feedstock: Feedstock) -> Inputs:
     from jaxforge.render import Inputs
 
-    lock, config = feedstock.current_lock(), feedstock.config
+    lock, config = _resealed(feedstock.current_lock()), feedstock.config
     site = config.source_site if lock.request.source else SourceSite()
     own_files = feedstock.own_files(lock) or {}
     return Inputs(lock, staging_script(), config.maintainers, site, own_files)
 
 
 def render(feedstock: Feedstock, dry_run: bool = False) -> list[str]:
-    """Returns the files that changed, or would."""
+    """Returns the files that changed, or would: the lock too, if it needs new build numbers."""
     from jaxforge import render as rendering
 
     with files.locked_folder(feedstock.root, feedstock.progress):
-        rendered = _workflow(feedstock) | rendering.render(render_inputs(feedstock))
-        return (rendering.stale if dry_run else rendering.write)(feedstock.root, rendered)
+        inputs = render_inputs(feedstock)
+        rendered = _workflow(feedstock) | rendering.render(inputs)
+        changed = (rendering.stale if dry_run else rendering.write)(feedstock.root, rendered)
+        if feedstock.current_lock().staging == inputs.lock.staging:
+            return changed
+        if not dry_run:
+            # Last, so that a `build` which is stopped on the way carries on from the old lock.
+            lockfile.save(feedstock.root, inputs.lock)
+            feedstock.progress.note(
+                f"This jaxforge lays out packages differently: gave those in {lockfile.FILENAME} "
+                "new build numbers, kept their versions, and rendered the recipe"
+            )
+        return [*changed, lockfile.FILENAME]
 
 
 def _workflow(feedstock: Feedstock) -> dict[str, bytes]:
@@ -159,10 +179,32 @@ def _fingerprint(feedstock: Feedstock) -> bytes:
     return json.dumps(records.digest([hashes, settings])).encode()
 
 
-def require_rendered(feedstock: Feedstock) -> None:
-    feedstock.current_lock()
-    if stale := _stale(feedstock):
+def _stale_before_resealing(feedstock: Feedstock) -> list[str]:
+    """The files that are neither as the lock renders now nor as it will with new build numbers."""
+    from jaxforge import render as rendering
+
+    root, workflow = feedstock.root, _workflow(feedstock)
+    with files.locked_folder(root, feedstock.progress):
+        lock, inputs = feedstock.current_lock(), render_inputs(feedstock)
+        old, new = (
+            rendering.stale(root, workflow | rendering.render(replace(inputs, lock=each)))
+            for each in (lock, inputs.lock)
+        )
+        # Of the other jaxforge's staging script, only the hash is known.
+        scripts = root.glob("recipe*/staging.py")
+        intact = [path for path in scripts if files.sha256(path) == lock.staging]
+        return [name for name in old if name in new and root / name not in intact]
+
+
+def require_rendered(feedstock: Feedstock, dry_run: bool = False) -> Lock:
+    """The lock to build from. One from another jaxforge is renumbered, unless edits would be lost."""
+    lock = feedstock.current_lock()
+    is_ours = lock.staging == staging_hash()
+    if stale := _stale(feedstock) if is_ours else _stale_before_resealing(feedstock):
         raise StaleError(stale_message(stale))
+    if not is_ours and not dry_run:
+        render(feedstock)
+    return _resealed(lock)
 
 
 def stale_message(stale: list[str]) -> str:
@@ -180,17 +222,15 @@ def bring_up_to_date(feedstock: Feedstock) -> Lock:
     ):
         current = lock(feedstock).lock
         feedstock.progress.note(f"Wrote {lockfile.FILENAME}")
-    elif current.staging != staging_hash():
-        from jaxforge import plan
-
-        current = plan.seal(current, current, staging_hash())
-        _save(feedstock, current)
-        feedstock.progress.note(f"Gave the packages in {lockfile.FILENAME} new build numbers")
-    if stale := _stale(feedstock):
+    is_ours = current.staging == staging_hash()
+    stale = _stale(feedstock) if is_ours else _stale_before_resealing(feedstock)
+    if stale or not is_ours:
         from jaxforge.render import is_from
 
         edited = any((feedstock.root / name).exists() for name in stale)
-        if not (edited and is_from(feedstock.root, render_inputs(feedstock))):
-            render(feedstock)
+        if edited and is_from(feedstock.root, replace(render_inputs(feedstock), lock=current)):
+            return current
+        render(feedstock)
+        if is_ours:
             feedstock.progress.note("Rendered the recipe")
-    return current
+    return _resealed(current)

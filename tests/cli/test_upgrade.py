@@ -1,0 +1,76 @@
+"""A feedstock that was locked and rendered by a jaxforge with another staging script."""
+
+import pytest
+
+from jaxforge import lockfile
+from jaxforge.cli.main import main
+from jaxforge.errors import StaleError
+from jaxforge.system.cache import Cache
+from jaxforge.workflows import feedstock, locking
+from tests.support import wheels
+
+
+@pytest.fixture
+def old(stock, monkeypatch):
+    monkeypatch.setenv("JAXFORGE_CACHE", str(stock.cache))
+    wheels.release(stock.index)
+    script = feedstock.staging_script() + b"# another\n"
+    with monkeypatch.context() as patch:
+        for module in (feedstock, locking):
+            patch.setattr(module, "staging_script", lambda: script)
+        assert jaxforge(stock, "lock") == jaxforge(stock, "render") == 0
+    wheels.release(stock.index, "0.6.0")
+    return stock
+
+
+def jaxforge(stock, *arguments):
+    return main(["-C", str(stock.root), *arguments])
+
+
+def committed(stock):
+    paths = [stock.root / lockfile.FILENAME, *stock.root.glob("recipe*/*")]
+    return {path: path.read_bytes() for path in paths}
+
+
+def bring_up_to_date(stock):
+    return locking.bring_up_to_date(feedstock.Feedstock(stock.root, cache=Cache(stock.cache)))
+
+
+def test_commands_that_only_read_take_it_as_it_is(old):
+    before = committed(old)
+    for command in ("status", "fetch", "render --dry-run", "build --dry-run"):
+        assert jaxforge(old, *command.split()) == 0
+    assert jaxforge(old, "render", "--check") == 3
+    assert committed(old) == before
+
+
+@pytest.mark.parametrize("verb", ["render", "build", "build-locally"])
+def test_commands_that_write_renumber_it_and_keep_its_versions(old, verb, capsys):
+    if verb == "build-locally":
+        assert bring_up_to_date(old) == lockfile.load(old.root)
+    else:
+        assert jaxforge(old, verb) == 0
+        assert capsys.readouterr().err.count("new build numbers") == 1
+    packages = lockfile.load(old.root).packages
+    assert {(str(p.version), p.revision) for p in packages} == {("0.5.0", 1)}
+    assert jaxforge(old, "render", "--check") == 0
+    assert verb != "build" or old.packages().keys() == {p.path for p in packages}
+
+
+def test_a_renumbering_that_was_stopped_carries_on(old):
+    lock = lockfile.load(old.root)
+    jaxforge(old, "render")
+    lockfile.save(old.root, lock)
+    assert jaxforge(old, "render", "--check") == 3
+    assert jaxforge(old, "build", "--dry-run") == 0
+
+
+@pytest.mark.parametrize("name", ["recipe/recipe.yaml", "recipe/staging.py"])
+def test_only_render_overwrites_an_edit(old, name):
+    with (old.root / name).open("a") as file:
+        file.write("# mine\n")
+    before = committed(old)
+    bring_up_to_date(old)
+    with pytest.raises(StaleError, match=f"renders: {name}. Run"):
+        jaxforge(old, "build")
+    assert committed(old) == before
