@@ -21,10 +21,26 @@ def text(path: Path) -> str:
         return ""
 
 
+def spelled(path: str) -> str:
+    """What is in the environment goes by way of sys.prefix, which may be a link or hold one."""
+    given, real, root = os.path.abspath(path), os.path.realpath(path), os.path.realpath(sys.prefix)
+    if Path(given).is_relative_to(sys.prefix) or not Path(real).is_relative_to(root):
+        return given
+    return str(Path(sys.prefix, Path(real).relative_to(root)))
+
+
+def search_path() -> list[str]:
+    """Each folder once: lib64 is often a link to lib."""
+    folders: dict[str, str] = {}
+    for folder in map(spelled, sys.path[1:]):
+        folders.setdefault(os.path.realpath(folder), folder)
+    return list(folders.values())
+
+
 def distributions() -> list[dict[str, Any]]:
     """In the order of the search path. Only JAX's are read in full: there may be thousands."""
     found = []
-    for folder in dict.fromkeys(map(os.path.realpath, sys.path[1:])):
+    for folder in search_path():
         for path in sorted(Path(folder).glob("*.*-info")):
             name, _, version = path.stem.partition("-")
             name = re.sub(r"[-_.]+", "-", name).lower()
@@ -49,7 +65,7 @@ def distributions() -> list[dict[str, Any]]:
 
 def origin(module: str) -> str | None:
     spec = util.find_spec(module)
-    return spec.origin if spec else None
+    return spelled(spec.origin) if spec and spec.origin else None
 
 
 def output(*command: str) -> str | None:

@@ -1,0 +1,41 @@
+"""What doctor sees of an environment that holds only what each test puts there."""
+
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from jaxforge.workflows.diagnosing import doctor
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    venv.create(tmp_path / "env", symlinks=True)
+    folder = Path(sysconfig.get_path("purelib", "venv", {"base": tmp_path / "env"}))
+    install(folder, "jax", "0.5.0")
+    return folder
+
+
+def install(site, name, version):
+    (site / f"{name}.py").touch()
+    (site / f"{name}-{version}.dist-info").mkdir()
+    (site / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}")
+
+
+def findings(prefix):
+    return {each.id: each for each in doctor(prefix).findings}
+
+
+def test_a_linked_prefix_hides_no_fault_and_makes_none_up(site, tmp_path, monkeypatch):
+    link = tmp_path / "link"
+    link.symlink_to("env")
+    (tmp_path / "jax.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "shadowed" in findings(link)
+
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    environment = doctor(link).facts.environment
+    paths = [environment.origins["jax"], *(each.path for each in environment.distributions)]
+    assert len(paths) == 2 and all(Path(p).is_relative_to(environment.prefix) for p in paths)
