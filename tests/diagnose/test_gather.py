@@ -39,3 +39,9 @@ def test_a_linked_prefix_hides_no_fault_and_makes_none_up(site, tmp_path, monkey
     environment = doctor(link).facts.environment
     paths = [environment.origins["jax"], *(each.path for each in environment.distributions)]
     assert len(paths) == 2 and all(Path(p).is_relative_to(environment.prefix) for p in paths)
+
+
+def test_a_folder_that_an_uninstall_left_is_no_package(site):
+    install(site, "numpy", "2.1.0")
+    (site / "numpy-1.24.4.dist-info").mkdir()
+    assert doctor(site.parents[2]).facts.environment.get("numpy").version == "2.1.0"

@@ -197,7 +197,7 @@ def _stale_before_resealing(feedstock: Feedstock) -> list[str]:
 
 
 def require_rendered(feedstock: Feedstock, dry_run: bool = False) -> Lock:
-    """The lock to build from. One from another jaxforge is renumbered, unless edits would be lost."""
+    """The lock to build from. Another jaxforge's is renumbered, unless an edit would be lost."""
     lock = feedstock.current_lock()
     is_ours = lock.staging == staging_hash()
     if stale := _stale(feedstock) if is_ours else _stale_before_resealing(feedstock):

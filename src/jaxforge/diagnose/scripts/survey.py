@@ -42,6 +42,10 @@ def distributions() -> list[dict[str, Any]]:
     found = []
     for folder in search_path():
         for path in sorted(Path(folder).glob("*.*-info")):
+            # An uninstall can leave the folder behind. An .egg-info may be a plain file.
+            marks = (path / "METADATA", path / "PKG-INFO", path)
+            if not any(map(os.path.isfile, marks)):
+                continue
             name, _, version = path.stem.partition("-")
             name = re.sub(r"[-_.]+", "-", name).lower()
             version, requires = version.partition("-")[0], []
