@@ -1,11 +1,13 @@
 """What doctor sees of an environment that holds only what each test puts there."""
 
+import sys
 import sysconfig
 import venv
 from pathlib import Path
 
 import pytest
 
+from jaxforge.diagnose.target import Target
 from jaxforge.workflows.diagnosing import doctor
 
 
@@ -45,3 +47,17 @@ def test_a_folder_that_an_uninstall_left_is_no_package(site):
     install(site, "numpy", "2.1.0")
     (site / "numpy-1.24.4.dist-info").mkdir()
     assert doctor(site.parents[2]).facts.environment.get("numpy").version == "2.1.0"
+
+
+def test_relative_search_paths_mean_what_they_do_in_the_users_shell(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/jax.py").touch()
+    monkeypatch.setenv("PYTHONPATH", "./lib:other")
+    assert findings(tmp_path / "env")["shadowed"].command == "export PYTHONPATH=other"
+
+    monkeypatch.setenv("LD_LIBRARY_PATH", "lib:/a:$ORIGIN/b:")
+    monkeypatch.setenv("LD_PRELOAD", "libm.so.6 lib/x.so")
+    variables = Target(Path(sys.executable)).variables
+    assert variables["LD_LIBRARY_PATH"] == f"{tmp_path}/lib:/a:$ORIGIN/b:{tmp_path}"
+    assert variables["LD_PRELOAD"] == f"libm.so.6 {tmp_path}/lib/x.so"

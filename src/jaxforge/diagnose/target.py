@@ -27,6 +27,10 @@ HARMLESS = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 
+# The scripts run in another folder than the user's, from which these may be relative.
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+FOLDERS = ("PYTHONHOME", "PYTHONUSERBASE", "CUDA_ROOT")
+
 
 @dataclass(frozen=True)
 class Target:
@@ -37,7 +41,12 @@ class Target:
     def variables(self) -> dict[str, str]:
         """The user's own, since they are among the usual causes."""
         path = os.pathsep.join([str(self.python.parent), *os.get_exec_path()])
-        return os.environ | HARMLESS | {"PATH": path} | self.overrides
+        own = os.environ | {"PATH": path}
+        for name in filter(own.get, (*SEARCH_PATHS, *FOLDERS)):
+            own[name] = os.pathsep.join(map(_anchored, own[name].split(os.pathsep)))
+        if preloaded := own.get("LD_PRELOAD"):  # a bare name there is searched for
+            own["LD_PRELOAD"] = re.sub(r"[^: ]*/[^: ]*", lambda file: _anchored(file[0]), preloaded)
+        return own | HARMLESS | self.overrides
 
     def reports(
         self, script: str, *arguments: str, timeout: float | None = None
@@ -57,6 +66,11 @@ class Target:
         """The same as one object, in which a later report overrides an earlier one."""
         reports, outcome = self.reports(script, *arguments, timeout=timeout)
         return {key: value for report in reports for key, value in report.items()}, outcome
+
+
+def _anchored(path: str) -> str:
+    """An empty entry means the current folder, and the loader fills in one like $ORIGIN/lib."""
+    return path if path.startswith(("/", "$")) else os.path.abspath(path)
 
 
 def locate(prefix: Path | None, variables: Mapping[str, str] = os.environ) -> Target:

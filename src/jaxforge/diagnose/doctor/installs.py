@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from jaxforge.diagnose import Diagnosis
 from jaxforge.diagnose.doctor.case import Case, finding
-from jaxforge.diagnose.doctor.repair import chain, without
+from jaxforge.diagnose.doctor.repair import chain, is_on, without
 from jaxforge.diagnose.facts import Damage, Distribution, is_jax
 
 SHOWN = 8
@@ -96,7 +96,7 @@ def _shadowed(case: Case) -> Iterator[Diagnosis]:
         if not own or folder.is_relative_to(environment.prefix) or folder in seen:
             continue
         seen.add(folder)
-        if folder in map(PurePath, search_path.split(":")):
+        if is_on(search_path, folder):
             command = without("PYTHONPATH", search_path, [str(folder)])
         elif folder.name == "site-packages" and environment.get(name) != own:
             command = "export PYTHONNOUSERSITE=1"

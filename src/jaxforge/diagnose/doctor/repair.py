@@ -16,10 +16,16 @@ def chain(*commands: str | None) -> str:
     return " && ".join(filter(None, commands))
 
 
+def is_on(search_path: str, folder: PurePath) -> bool:
+    return bool(search_path) and os.path.abspath(folder) in map(
+        os.path.abspath, search_path.split(":")
+    )
+
+
 def without(variable: str, value: str, unwanted: Iterable[str]) -> str:
     """Takes entries off a search path, and keeps the rest: it may hold the driver."""
-    dropped = set(map(os.path.normpath, unwanted))
-    kept = [each for each in value.split(":") if each and os.path.normpath(each) not in dropped]
+    dropped = set(map(os.path.abspath, unwanted))
+    kept = [each for each in value.split(":") if each and os.path.abspath(each) not in dropped]
     return f"export {variable}={shlex.quote(':'.join(kept))}" if kept else f"unset {variable}"
 
 

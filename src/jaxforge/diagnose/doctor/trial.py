@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from jaxforge.diagnose import Diagnosis
 from jaxforge.diagnose.doctor.case import Case, finding
-from jaxforge.diagnose.doctor.repair import chain, without
+from jaxforge.diagnose.doctor.repair import chain, is_on, without
 from jaxforge.diagnose.explain import explain
 from jaxforge.diagnose.facts import Trial
 from jaxforge.system.process import Outcome
@@ -66,7 +66,7 @@ def _command(case: Case, known: Diagnosis) -> str | None:
     if known.id == "libstdcxx-too-old" and (file := re.search(r"(/.*?): version", said)):
         folder = PurePath(file[1]).parent
         search_path = case.host.variables.get("LD_LIBRARY_PATH", "")
-        if folder in map(PurePath, search_path.split(":")):
+        if is_on(search_path, folder):
             return without("LD_LIBRARY_PATH", search_path, [str(folder)])
         if environment.conda:
             newest = max(case.rules.libraries.glibcxx.values())
