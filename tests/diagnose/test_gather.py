@@ -1,10 +1,13 @@
 """What doctor sees of an environment that holds only what each test puts there."""
 
+import subprocess
 import sys
 import sysconfig
+import time
 import venv
 from pathlib import Path
 
+import psutil
 import pytest
 
 from jaxforge.diagnose.target import Target
@@ -61,3 +64,16 @@ def test_relative_search_paths_mean_what_they_do_in_the_users_shell(site, tmp_pa
     variables = Target(Path(sys.executable)).variables
     assert variables["LD_LIBRARY_PATH"] == f"{tmp_path}/lib:/a:$ORIGIN/b:{tmp_path}"
     assert variables["LD_PRELOAD"] == f"libm.so.6 {tmp_path}/lib/x.so"
+
+
+def test_sigterm_ends_doctor_and_a_jax_that_hangs(site, tmp_path):
+    (site / "jax.py").write_text(
+        f"import os, time; os.symlink(str(os.getpid()), {str(tmp_path / 'pid')!r}); time.sleep(60)"
+    )
+    command = [sys.executable, "-m", "jaxforge", "doctor", "--prefix", tmp_path / "env"]
+    with subprocess.Popen(command) as running:
+        while running.poll() is None and not (tmp_path / "pid").is_symlink():
+            time.sleep(0.01)
+        running.terminate()
+        assert running.wait(20) == 130
+    assert not psutil.pid_exists(int((tmp_path / "pid").readlink().name))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from jaxforge import records
@@ -13,6 +12,7 @@ from jaxforge.diagnose.facts import Driver, Environment, Facts, Host, Toolkit, T
 from jaxforge.diagnose.target import Target
 from jaxforge.errors import JaxforgeError
 from jaxforge.rules import Rules
+from jaxforge.system import parallel
 
 VARIABLES = (
     "CUDA_VISIBLE_DEVICES",
@@ -27,9 +27,9 @@ SURVEY_LIMIT = 30  # at least: a short limit is meant for JAX, not for Python's 
 
 def gather(target: Target, rules: Rules, timeout: float) -> Facts:
     """Each question has a process of its own, since any may crash. They run side by side."""
-    with ThreadPoolExecutor() as pool:
-        trial = pool.submit(_trial, target, timeout)
-        driver = pool.submit(_driver, target, timeout)
+    with parallel.crew(2) as crew:
+        trial = crew.submit(_trial, target, timeout)
+        driver = crew.submit(_driver, target, timeout)
         survey, outcome = target.run("survey", timeout=max(timeout, SURVEY_LIMIT))
         if not survey:
             raise JaxforgeError(
