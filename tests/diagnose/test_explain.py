@@ -124,6 +124,16 @@ def test_evidence_holds_no_password_and_no_control_character():
     assert "secret" not in found.evidence[0] and found.evidence[0].isprintable()
 
 
+@pytest.mark.parametrize("url", ["https://me:{}@example.org/x", "https://example.org/t/{}/x"])
+def test_no_part_of_a_secret_shows_wherever_the_evidence_is_cut(url):
+    url, message = url.format("Z" * 300), "Illegal instruction (core dumped)"
+    for gap in range(1, logs.EXCERPT, 13):
+        log = f"{url}{' ' * gap}{message}{' ' * gap}{url}\n"
+        for block_size in (logs.BLOCK, len(log) - 30):
+            (found,) = explain(io.StringIO(log), block_size)
+            assert message in found.evidence[0] and "Z" not in found.evidence[0]
+
+
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 600), st.integers(300, 3000))
 def test_the_answer_does_not_depend_on_where_blocks_end(name, before, size):

@@ -66,5 +66,5 @@ def _within_a_line(match: re.Match[bytes], block: Block) -> re.Match[bytes] | No
 def _value(match: re.Match[bytes], name: str, block: Block) -> str:
     """As the log spells it."""
     start, end = block.span(*match.span(name))
-    lines = block.text[start:end].decode(errors="replace").splitlines()
+    lines = block.quote(start, end).decode(errors="replace").splitlines()
     return "".join(filter(str.isprintable, "".join(line.strip(" |\u2502") for line in lines)))

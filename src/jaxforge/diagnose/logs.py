@@ -15,9 +15,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TextIO
 
+from jaxforge.system.redact import blank
+
 BLOCK = 1 << 18
 OVERLAP = 1 << 14  # of the block before, so that a message across the seam is whole in one
 EXCERPT = 160
+LONGEST_SECRET = 4096
 
 IGNORED = bytes([*range(33), *b"'\"`\\|", *range(127, 256)])
 # Terminal codes: raw, as `cat -v` and a browser show them, and as JSON escapes them.
@@ -67,11 +70,20 @@ class Block:
     def line(self, offset: int) -> int:
         return self.first_line + self.text.count(b"\n", 0, offset)
 
+    def quote(self, start: int, end: int) -> bytes:
+        """A stretch with no secret. Only the text around it shows that a cut one is a secret."""
+        first, last = max(0, start - LONGEST_SECRET), end + LONGEST_SECRET
+        # Where the text goes on out of sight, an unfinished address may be at its password.
+        unseen = b"" if self.last and last >= len(self.text) else b"@"
+        blanked = blank(self.text[first:last] + unseen)[: len(self.text) - first]
+        return re.sub(rb"\0+", b"***", blanked[start - first : end - first])
+
     def excerpt(self, start: int, end: int) -> tuple[str, ...]:
         """The lines around a stretch, cut where they are long."""
         before = re.split(rb"[\r\n]", self.text[max(0, start - EXCERPT) : start])[-1]
         after = re.split(rb"[\r\n]", self.text[end : end + EXCERPT])[0]
-        lines = (before + self.text[start:end] + after).decode(errors="replace").splitlines()
+        text = self.quote(start - len(before), end + len(after))
+        lines = text.decode(errors="replace").splitlines()
         shown = ("".join(c if c.isprintable() else " " for c in line).strip() for line in lines)
         return tuple(filter(None, shown))
 

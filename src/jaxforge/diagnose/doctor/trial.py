@@ -53,7 +53,7 @@ def judge(case: Case, no_gpu_is_known: bool) -> Iterator[Diagnosis]:
             yield finding(
                 "gpu-unused",
                 "JAX has GPU support and the host has a GPU, yet JAX computes on the CPU.",
-                trial.stderr.splitlines()[-8:] or ["JAX gave no reason"],
+                redact(trial.stderr).splitlines()[-8:] or ["JAX gave no reason"],
                 advice="Name the platform in JAX_PLATFORMS, such as cuda, and run doctor again: "
                 "JAX then says why it cannot use it.",
             )
