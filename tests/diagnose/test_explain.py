@@ -52,6 +52,8 @@ FORMS = {
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "appended by PowerShell": lambda text: b"start\n" + text.encode("utf-16"),
     "latin-1 noise": lambda text: b"caf\xe9 \xff\n" + text.encode(),
+    "truncated in use": lambda text: bytes(4097) + text.encode(),
+    "after a NUL": lambda text: b"\0" + text.encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "colours": lambda text: re.sub(r"\w+", "\x1b[1;31m\\g<0>\x1b[0m", text),
     "wrapped at words": filled,

@@ -90,7 +90,13 @@ class Block:
 
 def decode(stream: io.BufferedReader) -> TextIO:
     """UTF-8, UTF-16 or UTF-32, with or without a mark. Messages are ASCII, so the rest is moot."""
-    encoding = json.detect_encoding(stream.peek(4)[:4])
+    head = stream.peek(64)[:64]
+    encoding = json.detect_encoding(head)
+    if encoding.endswith(("-be", "-le")):
+        # With no mark it is a guess from NULs, which also start a log that was truncated in use.
+        sample = head.decode(encoding, errors="replace")
+        if 2 * sum("\0" < character < "\x7f" for character in sample) <= len(sample):
+            encoding = "utf-8"
     return io.TextIOWrapper(stream, encoding, errors="replace", newline="")
 
 
