@@ -202,3 +202,9 @@ def test_a_failed_build_is_explained(tmp_path, where):
     assert ".bazelversion" in done.stderr
     assert not {"\x1b", "\x07"} & set(done.stderr)
     assert json.loads(done.stdout)["findings"][0]["id"] == "bazel-interpreter-path"
+
+
+def test_a_closed_stream_is_no_crash():
+    said = run(["sh", "-c", '"$@" <&-', "sh", *JAXFORGE, "explain", "-"], code=2).stderr
+    assert "standard input is closed" in said
+    run(["sh", "-c", '"$@" >&- 2>&-', "sh", *JAXFORGE, "explain", HERE / "logs/rosetta.txt"])

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from jaxforge.cli.command import Reply, Verbs, table
+from jaxforge.errors import UsageError
 
 if TYPE_CHECKING:
     from jaxforge.diagnose import Diagnosis
@@ -105,6 +106,8 @@ def explain(feedstock: Feedstock, args: Namespace) -> Reply:
     from jaxforge.workflows.diagnosing import explain_file, explain_stream
 
     if args.file == "-":
+        if sys.stdin is None:
+            raise UsageError("standard input is closed. Pipe the log in, or name its file.")
         if sys.stdin.isatty():
             feedstock.progress.note("Paste the log, then press Ctrl-D.")
         findings = explain_stream(cast(io.BufferedReader, sys.stdin.buffer))

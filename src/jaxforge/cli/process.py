@@ -35,6 +35,10 @@ class Parser(argparse.ArgumentParser):
 
 def finish(command: Callable[[], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Python gives None for a stream that was closed when it started.
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     code = _outcome(command)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
