@@ -17,7 +17,13 @@ from jaxforge.diagnose.facts import Trial
 from jaxforge.system.process import Outcome
 from jaxforge.system.redact import redact
 
-ABOUT_NO_GPU = ("cpu-on-gpu-host", "no-gpu-found", "no-visible-gpu", "plugin-did-not-start")
+ABOUT_NO_GPU = (
+    "cpu-on-gpu-host",
+    "no-gpu-found",
+    "no-visible-gpu",
+    "cuda-found-no-device",
+    "plugin-did-not-start",
+)
 SETTINGS = {
     "unknown-xla-flag": "unset XLA_FLAGS",
     "backend-not-installed": "unset JAX_PLATFORMS",
