@@ -5,26 +5,52 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 GB = 1 << 30
 
 
-def cores() -> int:
+def _cgroups(controller: str, root: Path) -> Iterator[Path]:
+    """This process's groups, in cgroup v1 and v2, and all above them: any may set the limit.
+
+    A container's own group is the top one there, whatever /proc calls it.
+    """
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                group = Path(path.lstrip("/"))
+                for each in (group, *group.parents):
+                    yield root / "sys/fs/cgroup" / controllers / each
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """Empty if there is no such limit, which is written as max or as -1."""
+    with suppress(OSError, ValueError):
+        numbers = [int(word) for name in names for word in (group / name).read_text().split()]
+        return numbers if min(numbers) > 0 else []
+    return []
+
+
+def cores(root: Path = Path("/")) -> int:
     """Those that this process may use: a scheduler often grants a few of a node's many."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        count = min(count or 1, -(-quota // period))
+    for group in _cgroups("cpu", root):
+        match _numbers(group, "cpu.max") or _numbers(
+            group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        ):
+            case [quota, period]:
+                count = min(count or 1, -(-quota // period))
     return count or 1
 
 
-def memory() -> int:
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+def memory(root: Path = Path("/")) -> int:
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for group in _cgroups("memory", root):
+        limits += _numbers(group, "memory.max") or _numbers(group, "memory.limit_in_bytes")
+    return min(limits)
 
 
 def free_disk(folder: Path) -> int:
