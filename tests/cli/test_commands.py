@@ -65,7 +65,7 @@ def test_only_a_changed_config_looks_for_newer_releases(stock):
     wheels.release(stock.index, "0.6.0")
     lock = lockfile.load(stock.root)
     lockfile.save(stock.root, plan.seal(lock, None, "the staging script of an older jaxforge"))
-    stock.run("status", code=3)
+    stock.run("render", "--check", code=3)
     stock.locally("--list")
     assert [(str(p.version), p.revision) for p in lockfile.load(stock.root).packages] == [
         ("0.5.0", 1)
