@@ -52,6 +52,8 @@ FORMS = {
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
     "appended by PowerShell": lambda text: b"start\n" + text.encode("utf-16"),
     "latin-1 noise": lambda text: b"caf\xe9 \xff\n" + text.encode(),
+    "truncated in use": lambda text: bytes(4097) + text.encode(),
+    "after a NUL": lambda text: b"\0" + text.encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "colours": lambda text: re.sub(r"\w+", "\x1b[1;31m\\g<0>\x1b[0m", text),
     "wrapped at words": filled,
@@ -124,6 +126,16 @@ def test_evidence_holds_no_password_and_no_control_character():
     assert "secret" not in found.evidence[0] and found.evidence[0].isprintable()
 
 
+@pytest.mark.parametrize("url", ["https://me:{}@example.org/x", "https://example.org/t/{}/x"])
+def test_no_part_of_a_secret_shows_wherever_the_evidence_is_cut(url):
+    url, message = url.format("Z" * 300), "Illegal instruction (core dumped)"
+    for gap in range(1, logs.EXCERPT, 13):
+        log = f"{url}{' ' * gap}{message}{' ' * gap}{url}\n"
+        for block_size in (logs.BLOCK, len(log) - 30):
+            (found,) = explain(io.StringIO(log), block_size)
+            assert message in found.evidence[0] and "Z" not in found.evidence[0]
+
+
 @settings(max_examples=40)
 @given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 600), st.integers(300, 3000))
 def test_the_answer_does_not_depend_on_where_blocks_end(name, before, size):
@@ -190,3 +202,9 @@ def test_a_failed_build_is_explained(tmp_path, where):
     assert ".bazelversion" in done.stderr
     assert not {"\x1b", "\x07"} & set(done.stderr)
     assert json.loads(done.stdout)["findings"][0]["id"] == "bazel-interpreter-path"
+
+
+def test_a_closed_stream_is_no_crash():
+    said = run(["sh", "-c", '"$@" <&-', "sh", *JAXFORGE, "explain", "-"], code=2).stderr
+    assert "standard input is closed" in said
+    run(["sh", "-c", '"$@" >&- 2>&-', "sh", *JAXFORGE, "explain", HERE / "logs/rosetta.txt"])

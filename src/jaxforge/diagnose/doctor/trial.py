@@ -11,13 +11,19 @@ from pathlib import PurePath
 
 from jaxforge.diagnose import Diagnosis
 from jaxforge.diagnose.doctor.case import Case, finding
-from jaxforge.diagnose.doctor.repair import chain, without
+from jaxforge.diagnose.doctor.repair import chain, is_on, without
 from jaxforge.diagnose.explain import explain
 from jaxforge.diagnose.facts import Trial
 from jaxforge.system.process import Outcome
 from jaxforge.system.redact import redact
 
-ABOUT_NO_GPU = ("cpu-on-gpu-host", "no-gpu-found", "no-visible-gpu", "plugin-did-not-start")
+ABOUT_NO_GPU = (
+    "cpu-on-gpu-host",
+    "no-gpu-found",
+    "no-visible-gpu",
+    "cuda-found-no-device",
+    "plugin-did-not-start",
+)
 SETTINGS = {
     "unknown-xla-flag": "unset XLA_FLAGS",
     "backend-not-installed": "unset JAX_PLATFORMS",
@@ -53,7 +59,7 @@ def judge(case: Case, no_gpu_is_known: bool) -> Iterator[Diagnosis]:
             yield finding(
                 "gpu-unused",
                 "JAX has GPU support and the host has a GPU, yet JAX computes on the CPU.",
-                trial.stderr.splitlines()[-8:] or ["JAX gave no reason"],
+                redact(trial.stderr).splitlines()[-8:] or ["JAX gave no reason"],
                 advice="Name the platform in JAX_PLATFORMS, such as cuda, and run doctor again: "
                 "JAX then says why it cannot use it.",
             )
@@ -66,7 +72,7 @@ def _command(case: Case, known: Diagnosis) -> str | None:
     if known.id == "libstdcxx-too-old" and (file := re.search(r"(/.*?): version", said)):
         folder = PurePath(file[1]).parent
         search_path = case.host.variables.get("LD_LIBRARY_PATH", "")
-        if folder in map(PurePath, search_path.split(":")):
+        if is_on(search_path, folder):
             return without("LD_LIBRARY_PATH", search_path, [str(folder)])
         if environment.conda:
             newest = max(case.rules.libraries.glibcxx.values())
