@@ -53,7 +53,7 @@ class Host:
         """In a process of its own, since the library logs to the terminal and can crash."""
         request = json.dumps([self.uploader, self.location, self.label, str(file)])
         outcome = process.run(
-            [sys.executable, "-P", "-m", __name__, request],
+            [*process.own_module(__name__), request],
             cwd=file.parent,
             env=os.environ | {TOKEN: self.key},
         )

@@ -8,11 +8,11 @@ from pathlib import Path
 from jaxforge import archives, evidence, lockfile
 from jaxforge.artifacts import FolderChannel
 from jaxforge.channel import open_store
-from jaxforge.errors import UsageError
+from jaxforge.errors import StaleError, UsageError
 from jaxforge.ledger import KEY, RUN
 from jaxforge.model import Package
 from jaxforge.system import files
-from jaxforge.workflows.feedstock import Feedstock, select
+from jaxforge.workflows.feedstock import Feedstock, select, staging_hash
 from jaxforge.workflows.nightly import drift, tracks
 from jaxforge.workflows.nightly.jobs import Request, Step
 
@@ -55,6 +55,11 @@ class Exchange:
         stock = tracks.track(self._feedstock, prerelease)
         if self._job.step == Step.PROMOTE:
             return
+        if stock.current_lock().staging != staging_hash():
+            raise StaleError(
+                "this worker's jaxforge lays out packages differently from the one that planned "
+                "the night. Give all workers the same version."
+            )
         tracks.prepare(stock, prerelease)
         self._take(stock, home, self._packages(stock))
         self._pull_runs(home, stock.artifacts)

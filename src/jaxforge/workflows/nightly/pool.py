@@ -6,7 +6,6 @@ import asyncio
 import json
 import os
 import signal
-import sys
 from collections.abc import Collection
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -17,6 +16,7 @@ from jaxforge.evidence import Result
 from jaxforge.ledger import now
 from jaxforge.system import capacity, files
 from jaxforge.system.capacity import GB
+from jaxforge.system.process import own_module
 from jaxforge.workflows.feedstock import Feedstock
 from jaxforge.workflows.nightly import queues, report, tracks
 from jaxforge.workflows.nightly.jobs import Outcome, Request, Step, conduct, decode, encode
@@ -32,7 +32,7 @@ class JobDied(JaxforgeError):
 
 async def in_a_process(feedstock: Feedstock, request: Request) -> Outcome:
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", f"{__package__}.steps"),
+        *own_module(f"{__package__}.steps"),
         *(feedstock.root, feedstock.cache.root),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
