@@ -1,5 +1,5 @@
 # Rendered by `jaxforge render`. To change it, edit jaxforge.toml.
-# Inputs: b3b17b200126
+# Inputs: 8bcec60107b1
 
 schema_version: 1
 
