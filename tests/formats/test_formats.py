@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from jaxforge import config, evidence, lockfile, plan, records, rules
+from jaxforge import config, evidence, ledger, lockfile, plan, records, rules
+from jaxforge.channel import derived, provenance
 from jaxforge.errors import IntegrityError, UsageError
+from jaxforge.workflows import bundling
+from jaxforge.workflows.nightly import report
 
 V1 = Path(__file__).with_name("v1")
 
@@ -34,6 +37,37 @@ def test_version_1_evidence_opens_whole_under_its_key():
     stored = sorted((V1 / "evidence" / manifest.key).iterdir())
     for value, path in zip((manifest, run), stored, strict=True):
         assert {"format": 1} | records.plain(value) == json.loads(path.read_text())
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "newest"),
+    [
+        ("channel/channel.json", ledger.Ledger, ledger.FORMAT),
+        ("bundle.json", bundling.Contents, bundling.FORMAT),
+        ("report.json", report.Report, report.FORMAT),
+    ],
+)
+def test_a_version_1_file_opens_whole(name, kind, newest):
+    stored = records.plain(json.loads((V1 / name).read_text()))
+    assert records.plain(records.load(V1 / name, kind, newest, "")) | {"format": 1} == stored
+
+
+def test_a_version_1_channel_keeps_its_yank_its_patch_and_its_pruned_names():
+    read = ledger.loads((V1 / "channel/channel.json").read_bytes(), "channel.json")
+    files = derived.derive(read)
+    shown = json.loads(files["linux-64/repodata.json"])["packages.conda"].values()
+    (jax,) = (record for record in shown if record["name"] == "jax")
+    assert jax["version"] == "0.5.0" and "numpy >=1.22,<3" in jax["depends"]
+    assert b"labtools-1.0" in files["noarch/repodata.json"] and len(read.retired) == 3
+
+
+def test_version_1_provenance_keeps_its_tool_and_evidence_when_a_cell_is_added():
+    stored = (V1 / "channel/jax.provenance.json").read_bytes()
+    (manifest,) = evidence.current(V1)
+    before = json.loads(stored)
+    after = json.loads(provenance.of_package(manifest.packages[0], manifest, stored))
+    assert after.keys() >= before.keys() and after["tool"] == before["tool"]
+    assert set(after["evidence"]) > set(before["evidence"])
 
 
 @pytest.mark.parametrize(
