@@ -92,9 +92,7 @@ def publish(bench: Bench) -> Result:
         (cold / "linux-64").mkdir()
         for package in root.glob("large/linux-64/*.conda"):
             (cold / "linux-64" / package.name).hardlink_to(package)
-        theirs.append(
-            run([indexer, "-I", "-m", "conda_index", "--no-progress", "--zst", cold]).seconds
-        )
+        theirs.append(run([indexer, "-I", "-m", "conda_index", "--zst", cold]).seconds)
         if (
             len(json.loads((cold / "linux-64/repodata.json").read_bytes())["packages.conda"])
             < PACKAGES
