@@ -14,6 +14,7 @@ from typing import Any
 
 from benchmarks.harness import Bench, Result, Row, call, say
 from jaxforge import build, staging
+from jaxforge.system import capacity
 from jaxforge.workflows.building import job_of
 from jaxforge.workflows.feedstock import Feedstock, select
 
@@ -62,7 +63,7 @@ def _floor(feedstock: Feedstock, job: build.Job) -> tuple[float, float]:
     python = feedstock.conda.provision([output.python_spec]) / "bin/python"
     settings = {
         zstd.CompressionParameter.compression_level: fast.COMPRESSION_LEVEL,
-        zstd.CompressionParameter.nb_workers: fast.compression_threads(),
+        zstd.CompressionParameter.nb_workers: min(capacity.cores(), fast.MAX_THREADS),
     }
     zipfile.zlib = isal_zlib  # type: ignore[attr-defined]
     zipfile.crc32 = isal_zlib.crc32  # type: ignore[attr-defined]

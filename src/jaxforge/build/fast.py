@@ -35,17 +35,12 @@ MAX_THREADS = 3
 LARGE_WHEEL = 2 << 20
 
 
-def compression_threads() -> int:
-    """One more than the cores, so that none idles while a thread waits for its next input."""
-    return min(capacity.cores() + 1, MAX_THREADS)
-
-
 class FastBuilder:
     def __init__(self, conda: Conda) -> None:
         self._conda = conda
-        self._threads = compression_threads()
+        self._threads = min(capacity.cores(), MAX_THREADS)
         # More packers than this would only take memory, while other packages can be laid out.
-        self._packers = threading.Semaphore(max(1, capacity.cores() // self._threads))
+        self._packers = threading.Semaphore(capacity.cores() // self._threads)
 
     def build(self, job: Job, work: Path) -> Path:
         output = evaluate(job.recipe, job.variant_file)[job.package.dist]
