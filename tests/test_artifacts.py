@@ -58,7 +58,7 @@ def test_a_stopped_build_leaves_no_partial_package_and_the_next_carries_on(stock
             ):
                 time.sleep(0.001)
             process.send_signal(stop)
-            assert b"Traceback" not in process.communicate()[1]
+            assert b"Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == (130 if stop == signal.SIGINT else -stop)
         assert_whole(stock)
     stock.run("build")

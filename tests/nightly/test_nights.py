@@ -107,7 +107,9 @@ def test_a_killed_night_leaves_no_process_and_two_at_once_finish_it(stock, upstr
     for sign in ("build_artifacts/*/*.conda", "channel/label/staging/*/*.conda"):
         with servers.running(stock.command("nightly"), env=stock.env) as night:
             servers.wait_until(lambda sign=sign: any(stock.root.glob(sign)))
-            children = psutil.Process(night.pid).children(recursive=True)
+            children = []
+            while not children and night.poll() is None:  # it may be between two jobs
+                children = psutil.Process(night.pid).children(recursive=True)
         _, alive = psutil.wait_procs(children, timeout=5)
         assert children and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
         assert releases(stock.place) == set()

@@ -9,6 +9,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,9 @@ from jaxforge.errors import BuildError, JaxforgeError, UsageError, suggest
 
 if TYPE_CHECKING:
     from jaxforge.model import Finding
+
+INTERRUPTED = 130, "interrupted. Run it again to carry on."
+FAULT = 1, "this is a fault in jaxforge. Please report it, with the lines above."
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,6 +39,7 @@ class Parser(argparse.ArgumentParser):
 
 def finish(command: Callable[[], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _interrupt_again
     # Python gives None for a stream that was closed when it started.
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
@@ -47,6 +52,14 @@ def finish(command: Callable[[], int]) -> NoReturn:
     os._exit(code)
 
 
+def _interrupt_again(lost: sys.UnraisableHookArgs) -> None:
+    """Python drops an interrupt that lands in a finalizer, such as the one after each import."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def _outcome(command: Callable[[], int]) -> int:
     findings: list[Finding] = []
     try:
@@ -56,7 +69,7 @@ def _outcome(command: Callable[[], int]) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
-        code, message = 130, "interrupted. Run it again to carry on."
+        code, message = INTERRUPTED
     except JaxforgeError as error:
         code, message = error.exit_code, str(error)
         findings = _explained(error)
@@ -66,9 +79,13 @@ def _outcome(command: Callable[[], int]) -> int:
         fix = "Free some space" if full else "Check that path and its permissions"
         code, message = 1, f"{error}. {fix}; JAXFORGE_CACHE moves the cache."
         _debug()
-    except Exception:
-        traceback.print_exc()
-        code, message = 1, "this is a fault in jaxforge. Please report it, with the lines above."
+    except Exception as error:
+        # An interrupt that lands inside one of `threading`'s waits can break its lock.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            code, message = INTERRUPTED
+        else:
+            traceback.print_exc()
+            code, message = FAULT
     print(f"error: {printable(message)}", file=sys.stderr)
     for finding in findings:
         print(printable(f"\n{finding.id}: {finding.cause}\nFix: {finding.fix}"), file=sys.stderr)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
@@ -40,6 +40,14 @@ def result(future: Future[T]) -> T:
     return future.result()
 
 
+class _Interruptible(Future[T]):
+    def result(self, timeout: float | None = None) -> T:
+        # A signal that lands on another thread does not wake a wait that has no time limit.
+        while timeout is None and not self.done():
+            wait([self], POLL)
+        return super().result(timeout)
+
+
 class Crew:
     """Up to `size` threads, which take jobs in the order that they were given."""
 
@@ -50,7 +58,7 @@ class Crew:
         self._mutex = threading.Lock()
 
     def submit(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
+        future: Future[T] = _Interruptible()
         with self._mutex:
             if self._stop.is_set():
                 raise Stopped

@@ -114,7 +114,8 @@ class Pipeline:
 
 def _as_finished(futures: dict[Future[None], Family]) -> Iterator[set[Family]]:
     while futures:
-        done = wait(futures, return_when=FIRST_COMPLETED).done
+        done = wait(futures, parallel.POLL, FIRST_COMPLETED).done  # so that an interrupt is heard
         for future in done:
             future.result()
-        yield {futures.pop(future) for future in done}
+        if done:
+            yield {futures.pop(future) for future in done}

@@ -91,7 +91,9 @@ def _end_with_parent() -> None:
 
 
 def _main(root: str, cache: str) -> None:
-    request = decode(sys.stdin.readline(), Request)
+    if not (line := sys.stdin.readline()).endswith("\n"):
+        os._exit(1)  # the parent was killed before it had asked
+    request = decode(line, Request)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     pipe = _Pipe(os.fdopen(os.dup(1), "w"))
     os.dup2(2, 1)  # whatever a library prints stays out of the answer
