@@ -24,7 +24,15 @@ from jaxforge.workflows.nightly.jobs import Outcome, Request, decode, encode
 
 T = TypeVar("T")
 API_KEY = "TEMPORAL_API_KEY"
-AWAY = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
+# The server's own refusals. A connection that breaks can give any other status.
+REFUSALS = (
+    RPCStatusCode.NOT_FOUND,
+    RPCStatusCode.PERMISSION_DENIED,
+    RPCStatusCode.UNAUTHENTICATED,
+    RPCStatusCode.INVALID_ARGUMENT,
+    RPCStatusCode.FAILED_PRECONDITION,
+    RPCStatusCode.UNIMPLEMENTED,
+)
 
 
 async def _connect(feedstock: Feedstock) -> api.Client:
@@ -100,7 +108,7 @@ def run_night(feedstock: Feedstock) -> report.Report:
             except api.WorkflowFailureError as error:
                 raise JaxforgeError(f"the night did not finish: {error.cause}.") from None
             except RPCError as error:
-                if error.status not in AWAY:
+                if error.status in REFUSALS:
                     raise
                 feedstock.progress.warn("Temporal is away. The night carries on when it is back.")
                 await asyncio.sleep(2)
