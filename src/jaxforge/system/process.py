@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,6 +27,8 @@ RUN_MODULE = (
 )
 # From here up, a status on Windows names an exception, as 0xC0000005 does an access violation.
 WINDOWS_CRASH = 0xC0000000
+# The first line of the stack that Python's faulthandler prints, on a crash or a hang.
+CRASH_REPORT = re.compile(r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Floating)|Timeout \(\d")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,18 @@ class Finished:
             for line in self.stderr.splitlines()
             if line.strip(" ^~") and "<frozen importlib" not in line
         ]
+        errors = _cut_crash_report(errors, lines // 2)
         tail = [*said[-1:], *errors[-lines:]] if errors else said[-lines:]
         return "\n".join([*tail, f"({self.failure})"])
+
+
+def _cut_crash_report(errors: list[str], frames: int) -> list[str]:
+    """End the errors on the innermost frames of a crash, which its report lists first."""
+    starts = [number for number, line in enumerate(errors) if CRASH_REPORT.match(line)]
+    if not starts:
+        return errors
+    stacks = "\n".join(errors[starts[-1] :]).rpartition("\nCurrent thread")[2]
+    return errors[: starts[-1] + 1] + re.findall(r"(?m)^  File .*", stacks)[:frames]
 
 
 def own_module(name: str) -> list[str]:
