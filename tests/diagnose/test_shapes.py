@@ -38,6 +38,11 @@ def test_any_exception_of_a_library_that_is_loading_names_it(heading, error):
     assert found.id == LOADING and "Upgrade `flax`" in found.fix
 
 
+@pytest.mark.parametrize("source", ["raise TypeError(", "raise error", "raise"])
+def test_an_exception_counts_when_the_line_before_it_raises_it(source):
+    assert ids(f"{OWN}{frame('flax/a.py', source, '<module>')}TypeError: no\n") == [LOADING]
+
+
 def test_a_package_that_calls_jax_is_one_of_its_libraries_whatever_its_name():
     log = frame("folding/a.py", function="<module>") + frame("jax/_src/core.py") + "ValueError: no"
     (found,) = explain_text(OWN + log)

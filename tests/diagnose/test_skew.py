@@ -97,6 +97,7 @@ def test_a_traceback_is_whole_wherever_the_blocks_end():
         ("  optax.sgd(a=1)\nTypeError: sgd() got an unexpected keyword argument 'a'", "optax is"),
         ("  hk.Linear()\nTypeError: Linear.__init__() missing 1 required argument", "dm-haiku is"),
         ("  from jax import unzip2\nImportError: cannot import name 'unzip2'", "'jax<0.1."),
+        ("-> 3 from jax import unzip2\n 4 from b import c\ncannot import name 'unzip2'", "<0.1."),
         ("'jax.core' has no attribute 'Effect'", "'jax<0.11.0'"),
         ("clip() got an unexpected keyword argument 'a_max'", "'jax<0.10.0'"),
         ("AttributeError: module 'jax' has no attribute '_src'", "too new for lib"),

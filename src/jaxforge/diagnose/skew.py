@@ -67,6 +67,9 @@ def judge(lack: Lack) -> Verdict | None:
             return dating.judge(lack, f"the option {lack.name}", spans)
         case Kind.PICKLED:
             return Verdict("pickle-of-other-jax", {"name": name}) if in_stack(package) else None
+        case Kind.FOLDER:
+            values = {"name": name, "module": package, "package": project(name.replace(".", "/"))}
+            return Verdict("package-is-a-folder", values, remote=not in_stack(package))
         case Kind.MEMBER:
             return _member(lack, caller) or _misfit(lack, caller)
     return _in_a_module(lack, name, caller)

@@ -28,6 +28,7 @@ RETIRED = r"(?P<name>\w{1,80}?)(?:was|is|hasbeen)(?:deprecated|removed)"
 class Kind(Enum):
     ATTRIBUTE = auto()  # `owner` is a module
     IMPORT = auto()  # the same, in `from owner import name`
+    FOLDER = auto()  # the same, where `owner` is a folder with no code of its own
     MODULE = auto()
     ARGUMENT = auto()  # `owner` is a function
     SIGNATURE = auto()  # the same, called in a way that it does not take
@@ -171,8 +172,9 @@ TOP_LEVEL = re.compile(
     r'.{0,30}?in<module>|",line\d+,in(?:import|from)|(?:",line|:)\d+(?![\d,:]|in)'
 )
 USES_JAX = re.compile(r"(?<!a)jax\.[a-z_]{3}|jnp\.|importjax|fromjax")
-# The name of an exception in a line of source, or at the head of IPython's traceback.
-NOT_RAISED = re.compile(rb"(?:except|raise)[\w.,(]{0,80}Error:|AssertionErrorTraceback")
+# The name of an exception in an `except` line, or at the head of IPython's traceback.
+NOT_RAISED = re.compile(rb"except[\w.,(]{0,80}Error:|AssertionErrorTraceback")
+IMPORTS = re.compile(r"from([\w.]{1,100}?)import(.{1,400}?)(?=from[\w.]{1,100}?import|$)")
 HANDLED = b"Duringhandlingoftheaboveexception"
 LOGGED = re.compile(rb"info|warn|debug|optional|skip|initializebackend|fallingback", re.IGNORECASE)
 CLASS = re.compile(rb"[\w.]{0,100}$")
@@ -238,8 +240,11 @@ def _lack(kind: Kind, match: re.Match[bytes], block: Block) -> Lack:
         name = view.text[view.position(start) : at + MESSAGE].decode()
     traceback = before(block, start)
     if kind is Kind.IMPORT and not owner:
-        # Before 3.7, Python names the module only in the line of source.
-        owner = "".join(re.findall(r"from([\w.]{1,100}?)import", traceback.last_lines)[-1:])
+        # Before 3.7, Python names the module only in the source, among a notebook's other lines.
+        imports = IMPORTS.findall(traceback.last_lines)
+        owner = next((module for module, names in imports if name in names), "")
+    elif kind is Kind.IMPORT and view.text.startswith(b"(unknownlocation)", match.end()):
+        kind = Kind.FOLDER if "." not in owner and owner not in ecosystem.CORE else kind
     said = REMOVED_IN.match(match.string, match.end() - len("removed"))
     removed_in = said[1].decode() if said and kind is Kind.RETIRED else None
     raised = _is_reported(match) or not LOGGED.search(view.text, max(0, at - LEAD), at)
