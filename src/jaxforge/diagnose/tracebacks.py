@@ -129,7 +129,7 @@ ERRORS = [
         ),
         (Kind.IMPORT, "cannotimportname", r"annotimportname'NAME'from'OWNER'"),
         (Kind.IMPORT, "cannotimportname", r"annotimportname'NAME'(?!from)"),
-        (Kind.IMPORT, "cannotimportname", r"annotimportnameNAMEfrom(?P<owner>" + STACK + ")"),
+        (Kind.IMPORT, "cannotimportname", r"annotimportname'?NAME'?from(?P<owner>" + STACK + ")"),
         (Kind.MODULE, "nomodulenamed", r"Nomodulenamed'NAME'(?!;)"),
         (Kind.MODULE, "nomodulenamed", r"Nomodulenamed(?P<name>" + STACK + ")"),
         (Kind.MODULE, "nomodulenamed", r"Nomodulenamed'(?P<name>[\w.]{1,100}+)(?!')"),
