@@ -37,3 +37,10 @@ def test_a_crash_shows_its_kind_and_where_it_happened(tmp_path, fault, heading):
 def test_an_exception_shows_its_last_lines(tmp_path):
     outcome = process.run([sys.executable, "-c", DEEP.format("1 / 0")], cwd=tmp_path, timeout=60)
     assert outcome.explain(lines=1) == "ZeroDivisionError: division by zero\n(exit status 1)"
+
+
+def test_what_a_launcher_says_after_a_crash_is_kept(tmp_path):
+    launcher = ["sh", "-c", '"$@"; echo task 0 failed >&2; exit 1', "sh"]
+    command = [*launcher, sys.executable, "-c", DEEP.format("ctypes.string_at(0)")]
+    said = process.run(command, cwd=tmp_path, timeout=60).explain()
+    assert "in innermost" in said and said.endswith("task 0 failed\n(exit status 1)")

@@ -27,8 +27,12 @@ RUN_MODULE = (
 )
 # From here up, a status on Windows names an exception, as 0xC0000005 does an access violation.
 WINDOWS_CRASH = 0xC0000000
-# The first line of the stack that Python's faulthandler prints, on a crash or a hang.
-CRASH_REPORT = re.compile(r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Floating)|Timeout \(\d")
+# What Python's faulthandler prints on a crash or a hang.
+CRASH_REPORT = re.compile(
+    r"^(?P<heading>(?:Fatal Python error: (?:Segm|Abort|Bus|Illegal|Floating)|Timeout \(\d).*)"
+    r"(?P<stacks>(?:\n(?:(?:  |Current thread|Thread 0x|Stack \(|Extension modules).*|$))*)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,23 +44,20 @@ class Finished:
     def explain(self, lines: int = 12) -> str:
         """Return what it last said it was doing, the end of its errors, and how it ended."""
         said = [line for line in self.stdout.splitlines() if line.strip()]
+        stderr = CRASH_REPORT.sub(lambda report: _shortened(report, lines // 2), self.stderr)
         errors = [
             line
-            for line in self.stderr.splitlines()
+            for line in stderr.splitlines()
             if line.strip(" ^~") and "<frozen importlib" not in line
         ]
-        errors = _cut_crash_report(errors, lines // 2)
         tail = [*said[-1:], *errors[-lines:]] if errors else said[-lines:]
         return "\n".join([*tail, f"({self.failure})"])
 
 
-def _cut_crash_report(errors: list[str], frames: int) -> list[str]:
-    """End the errors on the innermost frames of a crash, which its report lists first."""
-    starts = [number for number, line in enumerate(errors) if CRASH_REPORT.match(line)]
-    if not starts:
-        return errors
-    stacks = "\n".join(errors[starts[-1] :]).rpartition("\nCurrent thread")[2]
-    return errors[: starts[-1] + 1] + re.findall(r"(?m)^  File .*", stacks)[:frames]
+def _shortened(report: re.Match[str], frames: int) -> str:
+    """Return a crash report's heading and the innermost frames, which it lists first."""
+    stack = report["stacks"].rpartition("\nCurrent thread")[2]
+    return report["heading"] + "".join(re.findall(r"\n  File .*", stack)[:frames])
 
 
 def own_module(name: str) -> list[str]:
